@@ -1,0 +1,210 @@
+#include "comm/comm.h"
+
+#include <mpi.h>
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+// MPI counts are ints, so larger messages go in pieces.
+enum { PIECE_BYTES = 1 << 30 };
+
+// MPI's default handler ends every rank when a call fails, so no call's result is checked.
+
+const char *comm_launcher(void) {
+  if (getenv("OMPI_COMM_WORLD_SIZE")) return "mpirun";
+  if (getenv("PMIX_RANK")) return "PMIx";
+  if (getenv("PMI_RANK")) return "PMI";
+  return NULL;
+}
+
+void comm_library(char *text, size_t size) {
+  char version[MPI_MAX_LIBRARY_VERSION_STRING];
+  int length = 0;
+  MPI_Get_library_version(version, &length);
+  snprintf(text, size, "%.*s", (int)strcspn(version, ",\n"), version);
+}
+
+static int64_t environment_integer(const char *name) {
+  const char *text = getenv(name);
+  return text ? strtoll(text, NULL, 10) : 0;
+}
+
+// srun with the wrong --mpi starts separate one-rank jobs, which would overwrite each other's output.
+static Status check_launch(const Comm *comm) {
+  int64_t tasks = environment_integer("SLURM_STEP_NUM_TASKS");
+  if (tasks <= 1 || comm->size > 1 || getenv("OMPI_COMM_WORLD_SIZE")) return NULL;
+  if (environment_integer("SLURM_PROCID") != 0) return REFUSE("%s", "");
+  return REFUSE("srun started %lld tasks that cannot reach each other; launch with srun --mpi=pmix",
+                (long long)tasks);
+}
+
+Status comm_open(Comm *comm) {
+  *comm = (Comm){.size = 1, .local_size = 1, .launched = comm_launcher() != NULL};
+  if (comm->launched) {
+    int provided = 0;
+    MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &provided);
+    MPI_Comm_rank(MPI_COMM_WORLD, &comm->rank);
+    MPI_Comm_size(MPI_COMM_WORLD, &comm->size);
+    MPI_Comm node;
+    MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node);
+    MPI_Comm_rank(node, &comm->local_rank);
+    MPI_Comm_size(node, &comm->local_size);
+    MPI_Comm_free(&node);
+  }
+  return check_launch(comm);
+}
+
+void comm_close(Comm *comm) {
+  if (!comm->launched) return;
+  // A launcher kills the rest when one rank exits with an error, so the message has to be out by then.
+  MPI_Barrier(MPI_COMM_WORLD);
+  MPI_Finalize();
+}
+
+Status comm_cores(Comm *comm, int *cores) {
+  TRY(comm_agree(comm, NULL));
+  cpu_set_t allowed;
+  CPU_ZERO(&allowed);
+  sched_getaffinity(0, sizeof allowed, &allowed);
+  int users[CPU_SETSIZE];
+  for (int cpu = 0; cpu < CPU_SETSIZE; cpu++) users[cpu] = CPU_ISSET(cpu, &allowed) != 0;
+  if (comm->size > 1) {
+    MPI_Comm node;
+    MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node);
+    MPI_Allreduce(MPI_IN_PLACE, users, CPU_SETSIZE, MPI_INT, MPI_SUM, node);
+    MPI_Comm_free(&node);
+  }
+  double share = 1e-6;
+  for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
+    if (CPU_ISSET(cpu, &allowed)) share += 1.0 / users[cpu];
+  int64_t granted = environment_integer("SLURM_CPUS_PER_TASK");
+  *cores = (int)larger(1, granted > 0 ? smaller(granted, (int64_t)share) : (int64_t)share);
+  return NULL;
+}
+
+Status comm_agree(Comm *comm, Status status) {
+  if (comm->size == 1) return status;
+  if (!comm->failed_with) {
+    struct {
+      int rank, exit_code;
+    } first = {status ? comm->rank : comm->size, status ? status->exit_code : 0};
+    MPI_Allreduce(MPI_IN_PLACE, &first, 1, MPI_2INT, MPI_MINLOC, MPI_COMM_WORLD);
+    comm->failed_with = first.exit_code;
+    if (!comm->failed_with || first.rank == comm->rank) return status;
+    status_free(status);
+    status = NULL;
+  }
+  return status ? status : failure(comm->failed_with, "%s", "");
+}
+
+static Status reduce(Comm *comm, void *values, int64_t count, MPI_Datatype type, Reduction reduction) {
+  enum { UNIT = 8, PIECE = PIECE_BYTES / UNIT };
+  if (comm->size == 1) return NULL;
+  TRY(comm_agree(comm, NULL));
+  MPI_Op operation = reduction == COMM_SUM ? MPI_SUM : reduction == COMM_MIN ? MPI_MIN : MPI_MAX;
+  for (int64_t at = 0; at < count; at += PIECE)
+    MPI_Allreduce(MPI_IN_PLACE, (char *)values + at * UNIT, (int)smaller(PIECE, count - at), type, operation,
+                  MPI_COMM_WORLD);
+  comm->bytes_sent += count * UNIT;
+  return NULL;
+}
+
+Status comm_reduce_integers(Comm *comm, int64_t *values, int64_t count, Reduction reduction) {
+  return reduce(comm, values, count, MPI_INT64_T, reduction);
+}
+
+Status comm_reduce_doubles(Comm *comm, double *values, int64_t count, Reduction reduction) {
+  return reduce(comm, values, count, MPI_DOUBLE, reduction);
+}
+
+Status comm_broadcast(Comm *comm, void *bytes, int64_t count) {
+  if (comm->size == 1) return NULL;
+  TRY(comm_agree(comm, NULL));
+  for (int64_t at = 0; at < count; at += PIECE_BYTES)
+    MPI_Bcast((char *)bytes + at, (int)smaller(PIECE_BYTES, count - at), MPI_BYTE, 0, MPI_COMM_WORLD);
+  if (comm->rank == 0) comm->bytes_sent += count * (comm->size - 1);
+  return NULL;
+}
+
+Status comm_starts(Comm *comm, int64_t count, int64_t *starts) {
+  memset(starts, 0, (comm->size + 1) * sizeof *starts);
+  for (int rank = comm->rank + 1; rank <= comm->size; rank++) starts[rank] = count;
+  return comm_reduce_integers(comm, starts, comm->size + 1, COMM_SUM);
+}
+
+// Counted in elements, which stay below 2^31 where bytes would not.
+Status comm_share(Comm *comm, void *array, const int64_t *bounds, size_t unit) {
+  if (comm->size == 1) return NULL;
+  SCOPED Arena scratch = {0};
+  int *counts = NEW(&scratch, int, comm->size), *starts = NEW(&scratch, int, comm->size);
+  TRY(comm_agree(comm, arena_status(&scratch)));
+  for (int rank = 0; rank < comm->size; rank++) {
+    starts[rank] = (int)bounds[rank];
+    counts[rank] = (int)(bounds[rank + 1] - bounds[rank]);
+  }
+  MPI_Datatype element;
+  MPI_Type_contiguous((int)unit, MPI_BYTE, &element);
+  MPI_Type_commit(&element);
+  MPI_Allgatherv(MPI_IN_PLACE, 0, element, array, counts, starts, element, MPI_COMM_WORLD);
+  MPI_Type_free(&element);
+  comm->bytes_sent += (int64_t)unit * counts[comm->rank] * (comm->size - 1);
+  return NULL;
+}
+
+Status comm_gather(Comm *comm, Arena *arena, const void *mine, size_t unit, void **all) {
+  *all = arena_allocate(arena, comm->size, unit);
+  TRY(comm_agree(comm, arena_status(arena)));
+  memcpy((char *)*all + comm->rank * unit, mine, unit);
+  if (comm->size > 1) MPI_Allgather(MPI_IN_PLACE, 0, MPI_BYTE, *all, (int)unit, MPI_BYTE, MPI_COMM_WORLD);
+  return NULL;
+}
+
+static int64_t pieces_in(const Message *messages, int count) {
+  int64_t pieces = 0;
+  for (int i = 0; i < count; i++) pieces += divide_up(messages[i].count, PIECE_BYTES);
+  return pieces;
+}
+
+static MPI_Request *post(const Message *messages, int count, bool sending, MPI_Request *request) {
+  for (const Message *message = messages; message < messages + count; message++)
+    for (int64_t at = 0; at < message->count; at += PIECE_BYTES) {
+      char *bytes = (char *)message->bytes + at;
+      int size = (int)smaller(PIECE_BYTES, message->count - at);
+      if (sending)
+        MPI_Isend(bytes, size, MPI_BYTE, message->rank, 0, MPI_COMM_WORLD, request++);
+      else
+        MPI_Irecv(bytes, size, MPI_BYTE, message->rank, 0, MPI_COMM_WORLD, request++);
+    }
+  return request;
+}
+
+Status comm_exchange(Comm *comm, const Message *sends, int send_count, const Message *receives,
+                     int receive_count) {
+  if (comm->size == 1) {
+    for (int i = 0; i < send_count; i++)
+      if (sends[i].count) memmove(receives[i].bytes, sends[i].bytes, sends[i].count);
+    return NULL;
+  }
+  SCOPED Arena scratch = {0};
+  int64_t pieces = pieces_in(sends, send_count) + pieces_in(receives, receive_count);
+  MPI_Request *requests = NEW(&scratch, MPI_Request, pieces);
+  TRY(comm_agree(comm, arena_status(&scratch)));
+  post(sends, send_count, true, post(receives, receive_count, false, requests));
+  MPI_Waitall((int)pieces, requests, MPI_STATUSES_IGNORE);
+  for (int i = 0; i < send_count; i++)
+    if (sends[i].rank != comm->rank) comm->bytes_sent += sends[i].count;
+  return NULL;
+}
+
+Status comm_pass(Comm *comm, Arena *arena, Span sent, int to, int from, Span *received) {
+  int64_t sent_length = (int64_t)sent.length, length = 0;
+  int sends = to != COMM_NOBODY, receives = from != COMM_NOBODY;
+  TRY(comm_exchange(comm, &(Message){to, &sent_length, sizeof sent_length}, sends,
+                    &(Message){from, &length, sizeof length}, receives));
+  char *bytes = receives ? NEW(arena, char, length) : NULL;
+  TRY(arena_status(arena));
+  if (receives) *received = (Span){bytes, (size_t)length};
+  return comm_exchange(comm, &(Message){to, (void *)sent.bytes, sent_length}, sends,
+                       &(Message){from, bytes, length}, receives);
+}

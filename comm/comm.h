@@ -1,0 +1,61 @@
+// The ranks of a run, and collectives on host memory. Without a launcher there is one rank, and MPI is
+// never started.
+//
+// No rank can be left waiting. Every collective begins by agreeing that all ranks are well, and a rank
+// that fails joins that agreement on its way out. The others then get a failure with an empty message,
+// and the lowest rank that failed tells the cause.
+#pragma once
+
+#include "core/arena.h"
+
+typedef struct {
+  int rank, size;
+  int local_rank, local_size;  // On this node.
+  bool launched;               // By mpirun or srun.
+  int failed_with;             // The exit code, once the ranks have agreed that the run failed.
+  int64_t bytes_sent;
+} Comm;
+
+Status comm_open(Comm *comm);
+void comm_close(Comm *comm);
+
+// Describes the launcher and the MPI library.
+const char *comm_launcher(void);
+void comm_library(char *text, size_t size);
+
+// The cores that are this rank's: those it may run on, divided among the ranks that may too.
+Status comm_cores(Comm *comm, int *cores);
+
+// Succeeds only if `status` is success on every rank.
+Status comm_agree(Comm *comm, Status status);
+
+typedef enum { COMM_SUM, COMM_MIN, COMM_MAX } Reduction;
+
+Status comm_reduce_integers(Comm *comm, int64_t *values, int64_t count, Reduction reduction);
+Status comm_reduce_doubles(Comm *comm, double *values, int64_t count, Reduction reduction);
+Status comm_broadcast(Comm *comm, void *bytes, int64_t count);
+
+// Sets starts[0..size] to where each rank's `count` things start when all are laid end to end.
+Status comm_starts(Comm *comm, int64_t count, int64_t *starts);
+
+// Rank r holds elements bounds[r] to bounds[r + 1] of `array`; afterwards every rank holds them all.
+Status comm_share(Comm *comm, void *array, const int64_t *bounds, size_t unit);
+
+// Gathers `unit` bytes from every rank, in order, on every rank.
+Status comm_gather(Comm *comm, Arena *arena, const void *mine, size_t unit, void **all);
+
+// A stretch of memory that goes to, or comes from, another rank or this one.
+typedef struct {
+  int rank;
+  void *bytes;
+  int64_t count;
+} Message;
+
+// Carries out all sends and receives at once. Both ends must know the sizes. Every rank calls it.
+Status comm_exchange(Comm *comm, const Message *sends, int send_count, const Message *receives,
+                     int receive_count);
+
+// Sends bytes to rank `to`, and receives what rank `from` sends, whatever its size. Either may be
+// COMM_NOBODY. Every rank calls it.
+enum { COMM_NOBODY = -1 };
+Status comm_pass(Comm *comm, Arena *arena, Span sent, int to, int from, Span *received);

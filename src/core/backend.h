@@ -1,0 +1,75 @@
+// What a back end provides, and all that it sees of a device. The CPU's is built in. A GPU's is a
+// module that exports `lode_backend` and one table of kernels per family.
+//
+// Work is queued in order and may still run when a call returns. The first thing that goes wrong
+// stays in `fault`; device_finish reports it.
+#pragma once
+
+#include "core/basics.h"
+
+typedef struct Device Device;
+
+typedef struct {
+  const char *version;  // Of lode. A module from another release is not used.
+  const char *name;
+  // Opens device `index` modulo the number present, and fills in what it is.
+  void (*open)(Device *device, int index);
+  void (*close)(Device *device);
+  // Zeroed. NULL when there is no room.
+  void *(*allocate)(Device *device, size_t bytes);
+  void (*release)(Device *device, void *buffer, size_t bytes);
+  // The host's side of a transfer is done with when the call returns.
+  void (*upload)(Device *device, void *buffer, size_t offset, const void *host, size_t bytes);
+  void (*download)(Device *device, void *host, const void *buffer, size_t offset, size_t bytes);
+  void (*copy)(Device *device, void *to, const void *from, size_t bytes);
+  // Waits for the queue, and binds the device to the calling thread.
+  void (*finish)(Device *device);
+} Backend;
+
+enum { DEVICE_NAME_BYTES = 256, DEVICE_UUID_BYTES = 16 };
+
+struct Device {
+  const Backend *backend;
+  void *module;  // NULL for the CPU.
+  void *state;   // The back end's own.
+  void *stream;  // The queue, for libraries that join it.
+  char name[DEVICE_NAME_BYTES];
+  unsigned char uuid[DEVICE_UUID_BYTES];
+  int index, present;  // Which of how many.
+  int units;           // Multiprocessors, or threads.
+  size_t memory_bytes, used_bytes, peak_bytes;
+  void *workspace;
+  size_t workspace_bytes;
+  const char *fault;
+};
+
+static inline void *device_allocate(Device *device, size_t bytes) {
+  void *buffer = device->backend->allocate(device, bytes);
+  if (buffer) device->used_bytes += bytes;
+  if (device->used_bytes > device->peak_bytes) device->peak_bytes = device->used_bytes;
+  return buffer;
+}
+
+static inline void device_release(Device *device, void *buffer, size_t bytes) {
+  if (!buffer) return;
+  device->backend->release(device, buffer, bytes);
+  device->used_bytes -= bytes;
+}
+
+// Scratch for one kernel call, holding whatever the last call left. NULL after a fault.
+static inline void *device_workspace(Device *device, size_t bytes) {
+  if (!device->workspace || bytes > device->workspace_bytes) {
+    device_release(device, device->workspace, device->workspace_bytes);
+    device->workspace_bytes = bytes + 1;
+    device->workspace = device_allocate(device, device->workspace_bytes);
+  }
+  if (!device->workspace && !device->fault) device->fault = "out of memory";
+  return device->fault ? NULL : device->workspace;
+}
+
+// Lays out the parts of a workspace: returns the next part's offset, and adds it to `total`.
+static inline size_t workspace_part(size_t *total, size_t bytes) {
+  size_t offset = *total;
+  *total += round_up((int64_t)bytes, 256);
+  return offset;
+}

@@ -1,0 +1,245 @@
+#include "core/name_table.h"
+
+#include <omp.h>
+#include <stdlib.h>
+#include <utf8proc.h>
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+enum { SMALL_NAME_DIGITS = 8, FIRST_SLOTS = 16, RECORD_CHUNK_BYTES = 16 << 10, LONG_NAME_LIMIT = 1000000000 };
+
+typedef struct {
+  uint32_t hash;
+  int32_t code;
+  uint32_t length;
+  char bytes[];
+} Record;
+
+typedef struct {
+  size_t mask;
+  _Atomic(const Record *) records[];
+} Slots;
+
+// Lookups take no lock: records never move, and outgrown slots stay readable until the table is freed.
+typedef struct NameShard {
+  _Alignas(64) _Atomic(Slots *) slots;
+  _Alignas(64) omp_lock_t lock;
+  size_t count, spare_bytes;
+  char *spare;
+  Arena memory;
+} NameShard;
+
+Status name_table_create(NameTable **table) {
+  NameTable *made = *table = calloc(1, sizeof **table);
+  if (!made) return FAIL("out of host memory");
+  made->small_seen = NEW(&made->memory, _Atomic char, SMALL_NAME_LIMIT);
+  made->shards = NEW(&made->memory, NameShard, NAME_SHARDS);
+  for (int i = 0; made->shards && i < NAME_SHARDS; i++) omp_init_lock(&made->shards[i].lock);
+  return arena_status(&made->memory);
+}
+
+void name_table_free(NameTable **table) {
+  if (!*table) return;
+  for (int i = 0; (*table)->shards && i < NAME_SHARDS; i++) {
+    omp_destroy_lock(&(*table)->shards[i].lock);
+    arena_free(&(*table)->shards[i].memory);
+  }
+  arena_free(&(*table)->memory);
+  free(*table);
+  *table = NULL;
+}
+
+static bool is_small(Span name, int32_t *value) {
+  if (name.length == 0 || name.length > SMALL_NAME_DIGITS || (name.bytes[0] == '0' && name.length > 1))
+    return false;
+  *value = 0;
+  for (size_t i = 0; i < name.length; i++) {
+    if (name.bytes[i] < '0' || name.bytes[i] > '9') return false;
+    *value = *value * 10 + (name.bytes[i] - '0');
+  }
+  return *value < SMALL_NAME_LIMIT;
+}
+
+static Status check_name(Span name) {
+  if (name.length > NAME_BYTES_LIMIT)
+    return REFUSE("an identifier is longer than %d bytes", NAME_BYTES_LIMIT);
+  for (size_t at = 0; at < name.length;) {
+    utf8proc_int32_t character = 0;
+    utf8proc_ssize_t used = utf8proc_iterate((const utf8proc_uint8_t *)name.bytes + at,
+                                             (utf8proc_ssize_t)(name.length - at), &character);
+    if (used < 0 || character == 0)
+      return REFUSE("an identifier is not UTF-8 text; name the file's encoding with --encoding");
+    at += used;
+  }
+  return NULL;
+}
+
+static const Record *find(Slots *slots, Span name, uint32_t hash) {
+  if (!slots) return NULL;
+  for (size_t at = hash & slots->mask;; at = (at + 1) & slots->mask) {
+    const Record *record = atomic_load_explicit(&slots->records[at], memory_order_acquire);
+    if (!record || (record->hash == hash && spans_equal(name, (Span){record->bytes, record->length})))
+      return record;
+  }
+}
+
+static void place(Slots *slots, const Record *record) {
+  size_t at = record->hash & slots->mask;
+  while (slots->records[at]) at = (at + 1) & slots->mask;
+  atomic_store_explicit(&slots->records[at], record, memory_order_release);
+}
+
+static Status make_room(NameShard *shard, size_t record_bytes) {
+  Slots *old = shard->slots;
+  if (!old || 2 * shard->count > old->mask) {
+    size_t capacity = old ? 2 * (old->mask + 1) : FIRST_SLOTS;
+    Slots *grown = arena_allocate(&shard->memory, 1, sizeof(Slots) + capacity * sizeof(Record *));
+    TRY(arena_status(&shard->memory));
+    grown->mask = capacity - 1;
+    for (size_t i = 0; old && i <= old->mask; i++)
+      if (old->records[i]) place(grown, old->records[i]);
+    shard->slots = grown;
+  }
+  if (record_bytes > shard->spare_bytes) {
+    shard->spare = NEW(&shard->memory, char, RECORD_CHUNK_BYTES);
+    shard->spare_bytes = RECORD_CHUNK_BYTES;
+  }
+  return arena_status(&shard->memory);
+}
+
+// Under the shard's lock.
+static Status insert(NameTable *table, NameShard *shard, Span name, uint32_t hash, const Record **found) {
+  if ((*found = find(shard->slots, name, hash))) return NULL;
+  TRY(check_name(name));
+  if (table->long_count >= LONG_NAME_LIMIT) return REFUSE("more than %d identifiers", LONG_NAME_LIMIT);
+  size_t bytes = round_up((int64_t)(sizeof(Record) + name.length), _Alignof(Record));
+  TRY(make_room(shard, bytes));
+  Record *record = (Record *)shard->spare;
+  shard->spare += bytes;
+  shard->spare_bytes -= bytes;
+  shard->count++;
+  *record = (Record){hash, SMALL_NAME_LIMIT + table->long_count++, (uint32_t)name.length};
+  memcpy(record->bytes, name.bytes, name.length);
+  place(shard->slots, record);
+  *found = record;
+  return NULL;
+}
+
+Status name_table_add(NameTable *table, Span name, int32_t *code) {
+  if (is_small(name, code)) {
+    name_table_add_small(table, *code);
+    return NULL;
+  }
+  uint64_t hash = XXH3_64bits(name.bytes, name.length);
+  NameShard *shard = &table->shards[(hash >> 32) % NAME_SHARDS];
+  const Record *record =
+      find(atomic_load_explicit(&shard->slots, memory_order_acquire), name, (uint32_t)hash);
+  if (!record) {
+    omp_set_lock(&shard->lock);
+    Status status = insert(table, shard, name, (uint32_t)hash, &record);
+    omp_unset_lock(&shard->lock);
+    TRY(status);
+  }
+  *code = record->code;
+  return NULL;
+}
+
+Status name_table_add_all(NameTable *table, const Names *names, int32_t *codes) {
+  Status status = NULL;
+#pragma omp parallel for
+  for (int32_t i = 0; i < names->count; i++) {
+    int32_t code = 0;
+    Status added = name_table_add(table, name_span(names, i), &code);
+    if (codes) codes[i] = code;
+    if (!added) continue;
+#pragma omp critical
+    status = status_first(status, added);
+  }
+  return status;
+}
+
+int64_t name_table_code_limit(const NameTable *table) {
+  return SMALL_NAME_LIMIT + (int64_t)table->long_count;
+}
+
+static int compare_records(const void *left, const void *right) {
+  const Record *a = *(const Record *const *)left, *b = *(const Record *const *)right;
+  return a->length != b->length ? (a->length < b->length ? -1 : 1) : memcmp(a->bytes, b->bytes, a->length);
+}
+
+// Each thread sorts a run, and runs are merged in pairs. Returns whichever array holds the result.
+static const Record **sort_records(const Record **records, const Record **spare, int64_t count) {
+  int64_t run = larger(1024, divide_up(count, omp_get_max_threads()));
+#pragma omp parallel for
+  for (int64_t first = 0; first < count; first += run)
+    qsort(records + first, smaller(run, count - first), sizeof(Record *), compare_records);
+  for (; run < count; run *= 2) {
+#pragma omp parallel for
+    for (int64_t first = 0; first < count; first += 2 * run) {
+      int64_t middle = smaller(first + run, count), end = smaller(middle + run, count);
+      for (int64_t to = first, a = first, b = middle; to < end; to++) {
+        bool from_first = b == end || (a < middle && compare_records(&records[a], &records[b]) < 0);
+        spare[to] = records[from_first ? a++ : b++];
+      }
+    }
+    const Record **merged = spare;
+    spare = records;
+    records = merged;
+  }
+  return records;
+}
+
+static int64_t list_small(const NameTable *table, int32_t *values) {
+  int64_t count = 0;
+  for (int32_t page = 0; page < LENGTH(table->small_pages); page++) {
+    if (!table->small_pages[page]) continue;
+    for (int32_t value = page * SMALL_NAME_PAGE; value < (page + 1) * SMALL_NAME_PAGE; value++)
+      if (table->small_seen[value]) values[count++] = value;
+  }
+  return count;
+}
+
+static void list_long(const NameTable *table, const Record **records) {
+#pragma omp parallel for
+  for (int shard = 0; shard < NAME_SHARDS; shard++) {
+    Slots *slots = table->shards[shard].slots;
+    for (size_t i = 0; slots && i <= slots->mask; i++) {
+      const Record *record = slots->records[i];
+      if (record) records[record->code - SMALL_NAME_LIMIT] = record;
+    }
+  }
+}
+
+static Span spell(int32_t value, char digits[SMALL_NAME_DIGITS]) {
+  char *end = digits + SMALL_NAME_DIGITS, *first = end;
+  do *--first = (char)('0' + value % 10);
+  while (value /= 10);
+  return (Span){first, (size_t)(end - first)};
+}
+
+Status name_table_number(NameTable *table, Arena *arena, Names *names, int32_t *codes, int64_t code_count) {
+  SCOPED Arena scratch = {0};
+  int64_t long_count = table->long_count;
+  int32_t *small = NEW(&scratch, int32_t, SMALL_NAME_LIMIT);
+  int32_t *numbers = NEW(&scratch, int32_t, name_table_code_limit(table));
+  const Record **records = NEW(&scratch, const Record *, 2 * long_count);
+  TRY(arena_status(&scratch));
+  int64_t small_count = list_small(table, small), count = small_count + long_count;
+  list_long(table, records);
+  records = sort_records(records, records + long_count, long_count);
+
+  char *digits = NEW(&scratch, char, small_count *SMALL_NAME_DIGITS);
+  Span *spans = NEW(&scratch, Span, count);
+  TRY(arena_status(&scratch));
+#pragma omp parallel for
+  for (int64_t i = 0; i < count; i++) {
+    const Record *record = i < small_count ? NULL : records[i - small_count];
+    spans[i] =
+        record ? (Span){record->bytes, record->length} : spell(small[i], digits + i * SMALL_NAME_DIGITS);
+    numbers[record ? record->code : small[i]] = (int32_t)i;
+  }
+#pragma omp parallel for
+  for (int64_t i = 0; i < code_count; i++)
+    if (codes[i] >= 0) codes[i] = numbers[codes[i]];
+  return names_from_spans(arena, spans, count, names);
+}

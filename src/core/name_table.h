@@ -1,0 +1,44 @@
+// Collects distinct names from many threads at once, then numbers them.
+//
+// A name first gets a code, which depends on the threads' timing. Its number depends only on the set of
+// names: whole numbers below SMALL_NAME_LIMIT come first, by value; then the rest, by length and bytes.
+#pragma once
+
+#include <stdatomic.h>
+
+#include "core/names.h"
+
+// Most identifiers are small whole numbers. Each is its own code, and needs no hashing.
+enum { SMALL_NAME_LIMIT = 1 << 24, SMALL_NAME_PAGE = 1 << 12, NAME_SHARDS = 64 };
+
+typedef struct NameTable {
+  _Atomic char *small_seen;
+  _Atomic char small_pages[SMALL_NAME_LIMIT / SMALL_NAME_PAGE];  // Which stretches of small_seen have any.
+  _Atomic int32_t long_count;
+  struct NameShard *shards;
+  Arena memory;
+} NameTable;
+
+Status name_table_create(NameTable **table);
+void name_table_free(NameTable **table);
+#define SCOPED_TABLE __attribute__((cleanup(name_table_free)))
+
+// Adds the name that spells `value` without leading zeros.
+static inline int32_t name_table_add_small(NameTable *table, int32_t value) {
+  // Looking first keeps the cache line shared among the threads.
+  if (!atomic_load_explicit(&table->small_seen[value], memory_order_relaxed)) {
+    atomic_store_explicit(&table->small_seen[value], 1, memory_order_relaxed);
+    atomic_store_explicit(&table->small_pages[value / SMALL_NAME_PAGE], 1, memory_order_relaxed);
+  }
+  return value;
+}
+
+// Refuses a name that is too long or is not UTF-8.
+Status name_table_add(NameTable *table, Span name, int32_t *code);
+// `codes` may be NULL.
+Status name_table_add_all(NameTable *table, const Names *names, int32_t *codes);
+
+int64_t name_table_code_limit(const NameTable *table);
+
+// Lists the names in order, and turns each of `codes` into its name's number. Negative codes stay.
+Status name_table_number(NameTable *table, Arena *arena, Names *names, int32_t *codes, int64_t code_count);
