@@ -1,0 +1,93 @@
+#include "io/hdf5/anndata_write.h"
+
+#include <stdio.h>
+
+enum { NODE_BYTES = 128 };
+
+typedef struct {
+  char text[NODE_BYTES];
+} Node;
+
+static Node child(const char *parent, const char *name) {
+  Node node;
+  snprintf(node.text, sizeof node.text, "%s/%s", parent, name);
+  return node;
+}
+
+static void set_text(Store *store, const char *name, const char *attribute, const char *text) {
+  store_texts(store, name, attribute, &text, STORE_SCALAR);
+}
+
+static void mark(Store *store, const char *name, const char *type, const char *version) {
+  set_text(store, name, "encoding-type", type);
+  set_text(store, name, "encoding-version", version);
+}
+
+void anndata_create(Store *store, Comm *comm, const Output *output, const char *kind) {
+  static const char *const groups[] = {"layers", "obsm", "obsp", "uns", "varm", "varp"};
+  store_create(store, comm, output);
+  mark(store, "/", "anndata", "0.1.0");
+  set_text(store, "/", "lode_kind", kind);
+  store_numbers(store, "/", "lode_format", STORED_INT64, &(int64_t){LODE_FORMAT}, STORE_SCALAR);
+  for (int i = 0; i < LENGTH(groups); i++) {
+    store_group(store, groups[i]);
+    mark(store, groups[i], "dict", "0.1.0");
+  }
+}
+
+void anndata_write_sparse(Store *store, const char *name, const int64_t shape[2], const Sparse *matrix,
+                          StoredType type, void *values) {
+  Comm *comm = store->comm;
+  int64_t *starts = NEW(&store->memory, int64_t, comm->size + 1);
+  int64_t *offsets = NEW(&store->memory, int64_t, matrix->rows + 1);
+  store_check(store, arena_status(&store->memory));
+  if ((store->status = comm_agree(comm, store->status)) ||
+      !store_check(store, comm_starts(comm, matrix->count, starts)))
+    return;
+  int64_t first = starts[comm->rank], total = starts[comm->size];
+  for (int32_t row = 0; row <= matrix->rows; row++) offsets[row] = first + matrix->offsets[row];
+  store_group(store, name);
+  mark(store, name, "csr_matrix", "0.1.0");
+  store_numbers(store, name, "shape", STORED_INT64, shape, 2);
+  if (values)
+    store_array(store, child(name, "data").text, (Slab){type, total, 0, first, matrix->count, values});
+  else
+    store_trues(store, child(name, "data").text, total);
+  store_array(store, child(name, "indices").text,
+              (Slab){STORED_INT32, total, 0, first, matrix->count, matrix->indices});
+  store_array(store, child(name, "indptr").text,
+              (Slab){STORED_INT64, shape[0] + 1, 0, matrix->first_row,
+                     matrix->rows + (comm->rank == comm->size - 1), offsets});
+}
+
+void anndata_write_array(Store *store, const char *name, Slab slab) {
+  store_array(store, name, slab);
+  mark(store, name, "array", "0.2.0");
+}
+
+void anndata_write_frame(Store *store, const char *name, const Names *index, const FrameColumn *column) {
+  store_group(store, name);
+  mark(store, name, "dataframe", "0.2.0");
+  set_text(store, name, "_index", "_index");
+  store_texts(store, name, "column-order", column ? &column->name : NULL, column != NULL);
+  if (column) anndata_write_array(store, child(name, column->name).text, column->slab);
+  store_names(store, child(name, "_index").text, index);
+  mark(store, child(name, "_index").text, "string-array", "0.2.0");
+}
+
+void anndata_write_notes(Store *store, const cJSON *notes) {
+  for (const cJSON *note = notes->child; note; note = note->next) {
+    Node node = child("uns", note->string);
+    if (cJSON_IsString(note))
+      set_text(store, node.text, NULL, note->valuestring);
+    else if (cJSON_IsBool(note))
+      store_numbers(store, node.text, NULL, STORED_BOOL, &(int8_t){(int8_t)cJSON_IsTrue(note)}, STORE_SCALAR);
+    else if (cJSON_IsNumber(note) && note->valuedouble == note->valueint)
+      store_numbers(store, node.text, NULL, STORED_INT64, &(int64_t){note->valueint}, STORE_SCALAR);
+    else if (cJSON_IsNumber(note))
+      store_numbers(store, node.text, NULL, STORED_DOUBLE, &note->valuedouble, STORE_SCALAR);
+    else
+      continue;
+    mark(store, node.text, cJSON_IsString(note) ? "string" : "numeric-scalar", "0.2.0");
+  }
+}

@@ -1,0 +1,45 @@
+// Writes an HDF5 file from all ranks. Every rank makes the same calls, from store_create to store_finish,
+// which reports the first failure; the calls after a failure do nothing.
+//
+// Rank 0 lays the file out and writes its text, which HDF5 cannot write in parallel. Then all ranks write
+// their rows of the arrays, which therefore have to stay valid until store_finish.
+#pragma once
+
+#include "core/names.h"
+#include "io/hdf5/stored.h"
+#include "io/output.h"
+
+enum { STORE_ARRAY_LIMIT = 32 };
+
+typedef struct {
+  Comm *comm;
+  const Output *output;
+  int64_t file;
+  Status status;
+  Arena memory;
+  struct {
+    const char *name;
+    Slab slab;
+  } arrays[STORE_ARRAY_LIMIT];
+  int array_count;
+} Store;
+
+void store_create(Store *store, Comm *comm, const Output *output);
+Status store_finish(Store *store);
+
+// Records a failure of the caller's, and returns whether all is still well.
+bool store_check(Store *store, Status status);
+
+void store_group(Store *store, const char *name);
+void store_array(Store *store, const char *name, Slab slab);
+// An array of `count` times true, which takes no room in the file.
+void store_trues(Store *store, const char *name, int64_t count);
+void store_names(Store *store, const char *name, const Names *names);
+
+// Small values, which every rank has. A count of STORE_SCALAR stores one value without dimensions.
+// With an `attribute` they become that attribute of node `name`; with NULL, a new dataset.
+enum { STORE_SCALAR = -1 };
+void store_texts(Store *store, const char *name, const char *attribute, const char *const *texts,
+                 int64_t count);
+void store_numbers(Store *store, const char *name, const char *attribute, StoredType type,
+                   const void *numbers, int64_t count);

@@ -1,0 +1,40 @@
+// A file that appears whole or not at all: it is written beside its target, synced and renamed.
+#pragma once
+
+#include <limits.h>
+
+#include "comm/comm.h"
+
+typedef struct {
+  const char *path;  // As the user gave it; NULL for standard output.
+  char target[PATH_MAX], draft[PATH_MAX];
+  bool is_direct;  // Standard output, a pipe or a device: there is no draft.
+} Output;
+
+// In any letter case. False for NULL.
+bool has_extension(const char *path, const char *extension);
+
+// Collective, before the work: refuses a path that cannot be written or is one of the inputs.
+// `path` may be NULL or "-" for standard output, and any of `inputs` may be NULL.
+Status output_prepare(Output *output, Comm *comm, const char *path, const char *const *inputs,
+                      int input_count);
+
+// The rest is for rank 0. Puts the finished draft in the target's place, or removes it after a failure.
+Status output_conclude(const Output *output, Status status);
+
+// Writes an output from start to end.
+typedef struct {
+  const Output *output;
+  int descriptor;
+} Writer;
+
+Status writer_open(Writer *writer, const Output *output);
+Status writer_append(const Writer *writer, Span bytes);
+// Concludes the output. Harmless if the writer was never opened.
+Status writer_close(Writer *writer, Status status);
+
+// Collective: appends the bytes that rank `rank` gives.
+Status writer_append_from(const Writer *writer, Comm *comm, int rank, Span bytes);
+
+// Starts what has been written on its way to the disk, so that the final sync has little left to do.
+void start_writeback(int descriptor);

@@ -1,0 +1,34 @@
+// Writes a table as TSV, or as CSV if the output's name says so. Lines are formatted on all threads.
+//
+// In TSV, text is exact, with tab, newline, carriage return and backslash escaped. CSV is for
+// spreadsheets: text that would be taken for a formula gets an apostrophe in front.
+#pragma once
+
+#include "io/output.h"
+
+typedef struct Line Line;
+
+// Each adds a cell.
+void line_text(Line *line, Span text);
+void line_float(Line *line, float value);
+void line_double(Line *line, double value);
+
+// Adds the cells of line `index`. With none, the line is left out.
+typedef void LineWriter(Line *line, int64_t index, const void *context);
+
+// A table is collective, and rank 0 writes it. `header` separates its names by tabs.
+typedef struct {
+  Comm *comm;
+  Writer writer;
+  bool is_csv;
+} Table;
+
+Status table_open(Table *table, Comm *comm, const Output *output, const char *header);
+// Appends rank 0's `count` lines, then rank 1's, and so on.
+Status table_append(Table *table, int64_t count, LineWriter *write, const void *context);
+// Always follows table_open, with the outcome so far.
+Status table_close(Table *table, Status status);
+
+// All three in one.
+Status table_write(Comm *comm, const Output *output, const char *header, int64_t count, LineWriter *write,
+                   const void *context);

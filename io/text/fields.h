@@ -1,0 +1,35 @@
+// Cuts delimited text into records and fields. Text given to these functions ends in a newline.
+//
+// A field that starts with a double quote runs to the closing one, over separators and newlines, and ""
+// within it stands for one quote. Spaces round a field are padding.
+#pragma once
+
+#include "core/basics.h"
+
+// A separator is a character. ' ' stands for any run of spaces and tabs.
+enum { SEPARATOR_DOUBLE_COLON = 256 };
+
+typedef struct {
+  Span text;
+  bool has_doubled_quotes;
+} Field;
+
+enum { FIELD_LIMIT = 256 };
+
+typedef struct {
+  Field fields[FIELD_LIMIT];
+  int count;  // Up to the last field that is not empty, so 0 for a blank line or an empty row.
+  int lines;
+} Record;
+
+// Returns the start of the next record, or NULL if a quote is not closed properly.
+const char *record_split(const char *at, const char *end, int separator, Record *record);
+
+// The field's text with doubled quotes undone, cut to `capacity`. May point into `room`.
+Span field_unquoted(Field field, char *room, size_t capacity);
+
+// Follows the quotes from the start of a line, and returns whether one is open at the end.
+// `last_boundary`, unless NULL, is moved to the end of the last whole record.
+bool quotes_scan(Span text, int separator, bool open, const char **last_boundary);
+
+int64_t newlines_in(Span text);

@@ -1,0 +1,133 @@
+#include "io/text/numbers.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+enum { LONGEST_NUMBER = 127, EXACT_DIGITS = 15 };
+
+static const double POWERS_OF_TEN[EXACT_DIGITS + 1] = {1e0, 1e1, 1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
+                                                       1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15};
+
+static bool is_digit(char c) { return c >= '0' && c <= '9'; }
+
+// Few digits and one division round correctly, at a tenth of strtod's cost.
+static bool parse_plain(Span text, double *value) {
+  if (text.length > EXACT_DIGITS) return false;
+  int64_t digits = 0;
+  int count = 0, point = -1;
+  bool negative = text.length && text.bytes[0] == '-';
+  for (size_t i = negative; i < text.length; i++) {
+    if (is_digit(text.bytes[i])) {
+      digits = digits * 10 + (text.bytes[i] - '0');
+      count++;
+    } else if (text.bytes[i] == '.' && point < 0) {
+      point = count;
+    } else {
+      return false;
+    }
+  }
+  *value = (double)(negative ? -digits : digits) / POWERS_OF_TEN[point < 0 ? 0 : count - point];
+  return count > 0;
+}
+
+static bool could_separate_thousands(const char *text, const char *comma) {
+  text += *text == '-' || *text == '+';
+  return comma > text && comma - text <= 3 && *text != '0' && strlen(comma) == 4 &&
+         strspn(comma + 1, "0123456789") == 3;
+}
+
+const char *number_parse(Span text, bool comma_is_certain, double *value) {
+  if (parse_plain(text, value)) return NULL;
+  if (text.length == 0 || text.length > LONGEST_NUMBER) return "is not a number";
+  char copy[LONGEST_NUMBER + 1] = "", *end = NULL;
+  memcpy(copy, text.bytes, text.length);
+  char *comma = strchr(copy, ',');
+  if (comma && !comma_is_certain && could_separate_thousands(copy, comma))
+    return "is ambiguous, as its comma may be a decimal point or may separate thousands; write it without "
+           "one";
+  if (comma) *comma = '.';
+  *value = strtod(copy, &end);
+  if (end != copy + text.length || strpbrk(copy, "xX")) return "is not a number";
+  return isfinite(*value) ? NULL : "is not a finite number";
+}
+
+static const char *parse_any(const char *text, const char *const *formats, int count, struct tm *time) {
+  for (int i = 0; i < count; i++) {
+    struct tm tried = *time;
+    const char *rest = strptime(text, formats[i], &tried);
+    // %Y would also take the 01 of 01/02/03.
+    if (!rest || tried.tm_year < 1000 - 1900) continue;
+    *time = tried;
+    return rest;
+  }
+  return NULL;
+}
+
+const char *time_parse(Span text, double *seconds) {
+  static const char *const dates[] = {"%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y",
+                                      "%d %b %Y", "%d-%b-%Y", "%b %d, %Y"};
+  static const char *const clocks[] = {"T%H:%M:%S", "T%H:%M", " %I:%M:%S %p", " %I:%M %p", " %H:%M:%S",
+                                       " %H:%M",    ""};
+  static const char *const zones[] = {" %z", " UTC", ""};
+  static const char refusal[] = "is neither seconds since 1970 nor an ISO date such as 2024-01-31";
+  if (!number_parse(text, true, seconds)) return NULL;
+  if (text.length > LONGEST_NUMBER) return refusal;
+  char copy[LONGEST_NUMBER + 1] = "";
+  memcpy(copy, text.bytes, text.length);
+  struct tm time = {0};
+  const char *rest = parse_any(copy, dates, LENGTH(dates), &time);
+  if (!rest)
+    return strchr(copy, '/') ? "is ambiguous, as the day or the month may come first; write it as 2024-01-31"
+                             : refusal;
+  rest = parse_any(rest, clocks, LENGTH(clocks), &time);
+  double fraction = *rest == '.' ? strtod(rest, (char **)&rest) : 0;
+  if (*parse_any(rest, zones, LENGTH(zones), &time)) return refusal;
+  long zone = time.tm_gmtoff;
+  *seconds = (double)(timegm(&time) - zone) + fraction;
+  return NULL;
+}
+
+static int write_decimal(bool negative, int64_t digits, int decimals, char *text) {
+  for (; decimals > 0 && digits % 10 == 0; decimals--) digits /= 10;
+  char reversed[NUMBER_TEXT_BYTES];
+  int count = 0, length = 0;
+  for (; digits || count <= decimals; digits /= 10) reversed[count++] = (char)('0' + digits % 10);
+  if (negative) text[length++] = '-';
+  while (count) {
+    if (count == decimals) text[length++] = '.';
+    text[length++] = reversed[--count];
+  }
+  text[length] = '\0';
+  return length;
+}
+
+// printf and strtof would take most of the time of writing a table, so they serve only extreme values.
+int float_format(float value, char text[NUMBER_TEXT_BYTES]) {
+  double size = fabsf(value);
+  if (size == 0 || (size >= 1e-5 && size < 1e9))
+    for (int decimals = 0; decimals <= EXACT_DIGITS; decimals++) {
+      int64_t digits = (int64_t)(size * POWERS_OF_TEN[decimals] + 0.5);
+      if ((float)((double)digits / POWERS_OF_TEN[decimals]) == (float)size)
+        return write_decimal(value < 0, digits, decimals, text);
+    }
+  int length = 0;
+  for (int digits = 6; digits <= 9; digits++) {
+    length = snprintf(text, NUMBER_TEXT_BYTES, "%.*g", digits, value);
+    if (strtof(text, NULL) == value) break;
+  }
+  return length;
+}
+
+int double_format(double value, char text[NUMBER_TEXT_BYTES]) {
+  if (value == floor(value) && fabs(value) < 1e15)
+    return write_decimal(value < 0, (int64_t)fabs(value), 0, text);
+  int length = 0;
+  for (int digits = 15; digits <= 17; digits++) {
+    length = snprintf(text, NUMBER_TEXT_BYTES, "%.*g", digits, value);
+    if (strtod(text, NULL) == value) break;
+  }
+  return length;
+}

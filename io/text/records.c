@@ -1,0 +1,157 @@
+#include "io/text/records.h"
+
+#include <float.h>
+#include <math.h>
+
+#include "io/text/fields.h"
+#include "io/text/numbers.h"
+
+enum { QUOTED_BYTES = 60 };
+
+static const char *const ROLE_WORDS[ROLES] = {"user", "item", "rating", "time"};
+
+static Span cell(const Record *record, int index) {
+  return index != ABSENT && index < record->count ? record->fields[index].text : (Span){"", 0};
+}
+
+static Status refuse_cell(Role role, Span text, const char *cause) {
+  return REFUSE("the %s \"%.*s\" %s", ROLE_WORDS[role], (int)smaller(QUOTED_BYTES, (int64_t)text.length),
+                text.bytes, cause);
+}
+
+static Status refuse_missing(const RecordReader *reader, const Record *record, Role role) {
+  int field = reader->layout.fields[role];
+  if (field == ABSENT) return REFUSE("there is no column for the %s", ROLE_WORDS[role]);
+  if (field < record->count) return REFUSE("the %s in field %d is empty", ROLE_WORDS[role], field + 1);
+  return REFUSE("the line is short: it has %d field%s, and the %s should be field %d", record->count,
+                record->count == 1 ? "" : "s", ROLE_WORDS[role], field + 1);
+}
+
+static Status read_name(const RecordReader *reader, const Record *record, Role role, int32_t *code) {
+  const Layout *layout = &reader->layout;
+  Span text = cell(record, layout->fields[role]);
+  if (text.length == 0 && !reader->options->is_list) return refuse_missing(reader, record, role);
+  double index = 0;
+  if (layout->is_matrix_market && (number_parse(text, false, &index) || index != floor(index) || index < 1 ||
+                                   index > (double)layout->shape[role]))
+    return refuse_cell(role, text, "lies outside the matrix");
+  char room[NAME_BYTES_LIMIT + 1];
+  if (text.length) text = field_unquoted(record->fields[layout->fields[role]], room, sizeof room);
+  return name_table_add(role == ROLE_ROW ? reader->row_table : reader->column_table, text, code);
+}
+
+// Under a header that ends with the rating, 3,5 would otherwise pass for 3 and a further column.
+static bool is_split_by_comma(const Layout *layout, const Record *record) {
+  int field = layout->fields[ROLE_VALUE];
+  Span whole = cell(record, field), rest = cell(record, field + 1);
+  return layout->separator == ',' && layout->header_width == field + 1 && record->count == field + 2 &&
+         rest.length <= 3 && strspn(rest.bytes, "0123456789") == rest.length &&
+         !memchr(whole.bytes, '.', whole.length);
+}
+
+static Status read_value(const RecordReader *reader, const Record *record, float *value) {
+  const Layout *layout = &reader->layout;
+  bool counts = reader->options->values == VALUES_COUNTS;
+  Span text = cell(record, layout->fields[ROLE_VALUE]);
+  *value = 1;
+  if (text.length == 0) return counts ? NULL : refuse_missing(reader, record, ROLE_VALUE);
+  double number = 0;
+  const char *cause = number_parse(text, layout->separator == ';', &number);
+  if (!cause && fabs(number) > FLT_MAX) cause = "is too large for single precision";
+  if (!cause && counts && number < 0) cause = "is negative, which a count of plays or clicks cannot be";
+  if (!cause && is_split_by_comma(layout, record))
+    cause = "is followed by a field that the header does not name; quote it if that is a decimal comma";
+  if (cause) return refuse_cell(ROLE_VALUE, text, cause);
+  *value = (float)number;
+  return NULL;
+}
+
+static Status read_time(const RecordReader *reader, const Record *record, double *time) {
+  int field = reader->layout.fields[ROLE_TIME];
+  Span text = cell(record, field), clock = cell(record, field + 1);
+  // Where spaces separate, the time of day is a field of its own.
+  if (reader->layout.separator == ' ' && text.length && memchr(clock.bytes, ':', clock.length) &&
+      !time_parse((Span){text.bytes, (size_t)(clock.bytes + clock.length - text.bytes)}, time))
+    return NULL;
+  const char *cause = time_parse(text, time);
+  if (cause) *time = NAN;
+  if (!cause || reader->options->times == TIMES_OPTIONAL) return NULL;
+  return text.length ? refuse_cell(ROLE_TIME, text, cause) : refuse_missing(reader, record, ROLE_TIME);
+}
+
+static Status read_record(const RecordReader *reader, const Record *record, const Entries *entries,
+                          int64_t at) {
+  Span column;
+  entries->rows[at] = entries->columns[at] = NO_CODE;
+  if (reader->layout.in_blocks && is_block_heading(cell(record, 0), record->count, &column))
+    return name_table_add(reader->column_table, column, &entries->columns[at]);
+  TRY(read_name(reader, record, ROLE_ROW, &entries->rows[at]));
+  if (!reader->layout.in_blocks) TRY(read_name(reader, record, ROLE_COLUMN, &entries->columns[at]));
+  if (entries->values) TRY(read_value(reader, record, &entries->values[at]));
+  return entries->times ? read_time(reader, record, &entries->times[at]) : NULL;
+}
+
+static inline const char *read_digits(const char *at, uint64_t *value) {
+  for (unsigned digit = 0; (digit = (unsigned char)*at - (unsigned)'0') <= 9; at++)
+    *value = *value * 10 + digit;
+  return at;
+}
+
+static inline const char *read_small_name(const char *at, char separator, uint64_t *value) {
+  const char *end = read_digits(at, value);
+  bool is_small = end > at && end - at <= 8 && (*at != '0' || end == at + 1) && *value < SMALL_NAME_LIMIT;
+  return is_small && *end == separator ? end + 1 : NULL;
+}
+
+// The usual line is two small numbers and a plain decimal, and reading it in one pass is three times as
+// fast. Returns the first line that is anything else.
+static const char *read_plain_lines(const RecordReader *reader, const char *at, const char *end,
+                                    const Entries *entries, int64_t *next) {
+  static const float POWERS_OF_TEN[] = {1, 1e1F, 1e2F, 1e3F, 1e4F, 1e5F, 1e6F};
+  const char separator = (char)reader->layout.separator;
+  const bool may_go_on = reader->layout.header_width != 3;
+  const Entries to = *entries;
+  int64_t count = *next;
+  for (const char *c = at; at < end; at = ++c, count++) {
+    uint64_t row = 0, column = 0, digits = 0;
+    if (!(c = read_small_name(c, separator, &row)) || !(c = read_small_name(c, separator, &column))) break;
+    const char *first = c, *point = c = read_digits(c, &digits);
+    if (*c == '.') c = read_digits(c + 1, &digits);
+    // Up to seven digits are exact in a float.
+    if (point == first || c - first >= LENGTH(POWERS_OF_TEN) + 1) break;
+    float value = c == point ? (float)digits : (float)digits / POWERS_OF_TEN[c - point - 1];
+    if (*c == separator && may_go_on)
+      while (*c != '\n' && *c != '"') c++;
+    c += *c == '\r';
+    if (*c != '\n') break;
+    to.rows[count] = name_table_add_small(reader->row_table, (int32_t)row);
+    to.columns[count] = name_table_add_small(reader->column_table, (int32_t)column);
+    if (to.values) to.values[count] = value;
+  }
+  *next = count;
+  return at;
+}
+
+Status records_parse(const RecordReader *reader, Span text, int64_t first_line, const Entries *entries,
+                     int64_t *next) {
+  const Layout *layout = &reader->layout;
+  bool may_be_plain = layout->fields[ROLE_ROW] == 0 && layout->fields[ROLE_COLUMN] == 1 &&
+                      layout->fields[ROLE_VALUE] == 2 && layout->separator != SEPARATOR_DOUBLE_COLON &&
+                      !entries->times && !layout->is_matrix_market;
+  const char *end = text.bytes + text.length;
+  Record record;
+  for (const char *at = text.bytes, *after = NULL; at < end; at = after) {
+    if (may_be_plain && (at = read_plain_lines(reader, at, end, entries, next)) == end) break;
+    after = record_split(at, end, layout->separator, &record);
+    Status cause = !after         ? REFUSE("a quote is not closed")
+                   : record.count ? read_record(reader, &record, entries, (*next)++)
+                                  : NULL;
+    if (!cause) continue;
+    int64_t line = first_line + newlines_in((Span){text.bytes, (size_t)(at - text.bytes)});
+    Status placed =
+        failure(cause->exit_code, "%s, line %lld: %s", reader->path, (long long)line, cause->message);
+    status_free(cause);
+    return placed;
+  }
+  return NULL;
+}

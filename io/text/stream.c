@@ -1,0 +1,84 @@
+#include "io/text/stream.h"
+
+#include <errno.h>
+#include <iconv.h>
+#include <string.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#include "io/text/fields.h"
+
+// No character takes more than EXPANSION times as many bytes in UTF-8.
+enum { READ_BYTES = 256 << 10, EXPANSION = 4 };
+
+Status stream_open(Stream *stream, const char *path, int descriptor, const char *encoding) {
+  *stream = (Stream){.path = path, .file = gzdopen(descriptor, "rb")};
+  if (!stream->file) {
+    close(descriptor);
+    return FAIL("out of host memory");
+  }
+  gzbuffer(stream->file, READ_BYTES / 2);
+  if (!encoding) return NULL;
+  iconv_t converter = iconv_open("UTF-8", encoding);
+  if ((intptr_t)converter == -1)
+    return REFUSE("--encoding %s is not known; `iconv -l` lists the names", encoding);
+  stream->converter = converter;
+  stream->raw = NEW(&stream->memory, char, READ_BYTES);
+  return arena_status(&stream->memory);
+}
+
+void stream_close(Stream *stream) {
+  if (stream->file) gzclose(stream->file);
+  if (stream->converter) iconv_close(stream->converter);
+  arena_free(&stream->memory);
+  *stream = (Stream){0};
+}
+
+// Returns false for bytes that are not text in the encoding.
+static bool convert(Stream *stream) {
+  char *in = stream->raw, *out = stream->bytes + stream->length;
+  size_t room = stream->capacity - stream->length;
+  bool whole = iconv(stream->converter, &in, &stream->raw_length, &out, &room) != (size_t)-1;
+  bool valid = whole || (errno == EINVAL && !stream->ended);
+  memmove(stream->raw, in, stream->raw_length);
+  stream->length = out - stream->bytes;
+  return valid;
+}
+
+static Status read_more(Stream *stream) {
+  int64_t before = stream->length;
+  char *target = stream->converter ? stream->raw + stream->raw_length : stream->bytes + stream->length;
+  int got = (int)larger(0, gzread(stream->file, target, READ_BYTES - stream->raw_length)), code = Z_OK;
+  gzerror(stream->file, &code);
+  const char *fault = code == Z_OK          ? NULL
+                      : code == Z_BUF_ERROR ? "the gzip stream is cut off"
+                      : code == Z_ERRNO     ? strerror(errno)
+                                            : "the gzip stream is damaged";
+  stream->ended = got == 0;
+  if (stream->converter) {
+    stream->raw_length += got;
+    if (!convert(stream) && !fault) fault = "this is not text in the encoding that --encoding names";
+  } else {
+    stream->length += got;
+  }
+  stream->lines += newlines_in((Span){stream->bytes + before, (size_t)(stream->length - before)});
+  if (fault) return REFUSE("%s, line %lld: %s", stream->path, (long long)stream->lines + 1, fault);
+  if (stream->ended && stream->length && stream->bytes[stream->length - 1] != '\n')
+    stream->bytes[stream->length++] = '\n';
+  return NULL;
+}
+
+Status stream_fill(Stream *stream, int64_t wanted) {
+  int64_t needed = wanted + (int64_t)EXPANSION * READ_BYTES;
+  if (needed > stream->capacity)
+    stream->bytes =
+        arena_resize(&stream->memory, stream->bytes, stream->length, stream->capacity = needed, 1);
+  TRY(arena_status(&stream->memory));
+  while (stream->length < wanted && !stream->ended) TRY(read_more(stream));
+  return NULL;
+}
+
+void stream_drop(Stream *stream, int64_t bytes) {
+  stream->length -= bytes;
+  memmove(stream->bytes, stream->bytes + bytes, stream->length);
+}

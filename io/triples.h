@@ -1,0 +1,42 @@
+// Reads a list of named pairs, with values and times, from any of the formats in docs/files.md.
+#pragma once
+
+#include "comm/comm.h"
+#include "core/names.h"
+#include "core/sparse.h"
+
+typedef enum {
+  VALUES_IGNORED,
+  VALUES_REQUIRED,
+  VALUES_COUNTS,  // Not negative, and 1 where missing.
+} ValueNeed;
+
+typedef enum {
+  TIMES_IGNORED,
+  TIMES_REQUIRED,
+  TIMES_OPTIONAL,  // NaN where missing.
+} TimeNeed;
+
+typedef struct {
+  const char *encoding, *columns;  // NULL for the default.
+  int separator;                   // 0 to detect it.
+  bool is_list;                    // Every line is data, and fields and the whole file may be empty.
+  ValueNeed values;
+  TimeNeed times;
+} TripleOptions;
+
+// Every rank has all the names, and a stretch of the entries in the file's order.
+typedef struct {
+  Names row_names, column_names;
+  Entries entries;
+} Triples;
+
+// Collective. An input without entries is refused.
+Status triples_read(Comm *comm, Arena *arena, const char *path, const TripleOptions *options,
+                    Triples *triples);
+
+// The test file that a LIBPMF folder names, or NULL.
+Status triples_test_file(Arena *arena, const char *path, const char **test_path);
+
+// About how many entries the input has, by its size alone. 0 for a pipe.
+int64_t triples_estimate(const char *path);
