@@ -1,0 +1,164 @@
+#include "factor/model_file.h"
+
+#include "io/hdf5/anndata_read.h"
+#include "io/hdf5/anndata_write.h"
+
+static const char WITHHELD[] = "layers/withheld";
+
+static const struct {
+  const char *frame, *factors, *biases;
+} PLACES[SIDES] = {{"obs", "obsm/factors", "obs/bias"}, {"var", "varm/factors", "var/bias"}};
+
+static void write_notes(Store *store, const Model *model, const cJSON *notes) {
+  cJSON *all = cJSON_Duplicate(notes, true);
+  json_set_number(all, "mean", model_objective(model).mean);
+  json_set_number(all, "fallback", model->scale.mean);
+  json_set_number(all, "unit", model->scale.unit);
+  json_set_number(all, "lowest", model->scale.lowest);
+  json_set_number(all, "highest", model->scale.highest);
+  if (store_check(store, all ? NULL : FAIL("out of host memory"))) anndata_write_notes(store, all);
+  cJSON_Delete(all);
+}
+
+// Each rank writes an equal share of the rows.
+static Status download_share(Job *job, Arena *arena, const Model *model, Side side, HostVectors *share) {
+  const Vectors *vectors = &model->vectors[side];
+  Precision precision = model->design.precision;
+  int64_t first = share_start(vectors->count, job->comm.size, job->comm.rank);
+  int64_t count = share_start(vectors->count, job->comm.size, job->comm.rank + 1) - first;
+  *share = (HostVectors){(int32_t)first, (int32_t)count,
+                         arena_allocate(arena, count * vectors->width, real_bytes(precision)),
+                         arena_allocate(arena, count, real_bytes(precision)), sqrt(model->scale.unit)};
+  TRY(arena_status(arena));
+  return vectors_download(&job->device, precision, vectors, share);
+}
+
+Status model_write(Job *job, const Output *output, const Model *model, const cJSON *notes) {
+  SCOPED Arena scratch = {0};
+  const int64_t shape[SIDES] = {model->vectors[USERS].count, model->vectors[ITEMS].count};
+  StoredType type = stored_real(model->design.precision);
+  HostVectors shares[SIDES] = {0};
+  Store store;
+  anndata_create(&store, &job->comm, output, MODEL_KIND);
+  // The large arrays go first, so that the disk works while the names are laid out.
+  anndata_write_sparse(&store, "X", shape, &model->trained, STORED_BOOL, NULL);
+  if (model->withheld.offsets)
+    anndata_write_sparse(&store, WITHHELD, shape, &model->withheld, STORED_BOOL, NULL);
+  for (Side side = USERS; side < SIDES; side++) {
+    HostVectors *share = &shares[side];
+    store_check(&store, download_share(job, &scratch, model, side, share));
+    anndata_write_array(
+        &store, PLACES[side].factors,
+        (Slab){type, shape[side], model->design.factors, share->first, share->count, share->values});
+    FrameColumn biases = {"bias", {type, shape[side], 0, share->first, share->count, share->biases}};
+    anndata_write_frame(&store, PLACES[side].frame, side_names(&model->labels, side), &biases);
+  }
+  write_notes(&store, model, notes);
+  return store_finish(&store);
+}
+
+static Status read_notes(ModelFile *file) {
+  Model *model = &file->model;
+  cJSON *notes = cJSON_CreateObject();
+  source_scalars(&file->source, "uns", notes);
+  model->scale = (Scale){json_number(notes, "fallback"), json_number(notes, "unit"),
+                         json_number(notes, "lowest"), json_number(notes, "highest")};
+  bool whole = design_recall(notes, &model->design) && model->scale.unit > 0 &&
+               isfinite(model->scale.mean + model->scale.unit + model->scale.lowest + model->scale.highest);
+  cJSON_Delete(notes);
+  return whole ? NULL : source_damaged(&file->source, "uns", "lacks some of the model's settings");
+}
+
+Status model_file_open(ModelFile *file, const Comm *comm, const char *path) {
+  *file = (ModelFile){0};
+  Labels *labels = &file->model.labels;
+  TRY(source_open(&file->source, path));
+  if (strcmp(file->source.kind, MODEL_KIND) != 0)
+    return REFUSE("%s: this is not a model from `lode factor train`%s%s", path,
+                  *file->source.kind ? "; it holds " : "", file->source.kind);
+  TRY(read_notes(file));
+  TRY(anndata_read_names(&file->source, &file->memory, "obs", &labels->row_names));
+  TRY(anndata_read_names(&file->source, &file->memory, "var", &labels->column_names));
+  if (!labels->row_names.count || !labels->column_names.count) return REFUSE("%s: the model is empty", path);
+  return anndata_balance(&file->source, &file->memory, "X", labels->row_names.count, comm->size,
+                         &labels->bounds);
+}
+
+void model_file_close(ModelFile *file) {
+  source_close(&file->source);
+  arena_free(&file->memory);
+}
+
+static Status read_finite(const ModelFile *file, Arena *arena, const char *name, Precision precision,
+                          Slab *slab) {
+  TRY(source_read(&file->source, arena, name, slab));
+  int finite = 1;
+#pragma omp parallel for reduction(& : finite)
+  for (int64_t i = 0; i < slab->count * larger(1, slab->width); i++)
+    finite &= isfinite(real_get(precision, slab->values, i)) != 0;
+  return finite ? NULL : source_damaged(&file->source, name, "holds a number that is not finite");
+}
+
+Status model_file_vectors(const ModelFile *file, Arena *arena, Side side, Precision precision,
+                          HostVectors *vectors) {
+  int32_t count = side_names(&file->model.labels, side)->count;
+  Slab factors = {stored_real(precision), count, file->model.design.factors, .count = count};
+  Slab biases = {stored_real(precision), count, .count = count};
+  TRY(read_finite(file, arena, PLACES[side].factors, precision, &factors));
+  TRY(read_finite(file, arena, PLACES[side].biases, precision, &biases));
+  *vectors = (HostVectors){0, count, factors.values, biases.values, 1};
+  return NULL;
+}
+
+static bool has_own_labels(const ModelFile *file, const Model *model) {
+  return model->labels.bounds == file->model.labels.bounds;
+}
+
+Status model_file_load(const ModelFile *file, Device *device, Side side, Model *model) {
+  SCOPED Arena scratch = {0};
+  Precision precision = model->design.precision;
+  const Vectors *vectors = &model->vectors[side];
+  HostVectors stored;
+  TRY(model_file_vectors(file, &scratch, side, precision, &stored));
+  stored.scale = sqrt(model->scale.unit);
+  if (has_own_labels(file, model)) return vectors_upload(device, precision, vectors, &stored);
+
+  size_t size = real_bytes(precision), row_bytes = vectors->width * size;
+  int32_t *numbers = NULL;
+  HostVectors all = {0, vectors->count, arena_allocate(&scratch, vectors->count, row_bytes),
+                     arena_allocate(&scratch, vectors->count, size), stored.scale};
+  TRY(names_match(&scratch, side_names(&file->model.labels, side), side_names(&model->labels, side),
+                  &numbers));
+  TRY(vectors_download(device, precision, vectors, &all));
+#pragma omp parallel for
+  for (int32_t i = 0; i < stored.count; i++) {
+    memcpy((char *)all.values + numbers[i] * row_bytes, (char *)stored.values + i * row_bytes, row_bytes);
+    memcpy((char *)all.biases + numbers[i] * size, (char *)stored.biases + i * size, size);
+  }
+  return vectors_upload(device, precision, vectors, &all);
+}
+
+static Status add_pairs(const ModelFile *file, Comm *comm, Arena *arena, const char *name, const Model *model,
+                        Sparse *pairs) {
+  const Labels *labels = &file->model.labels;
+  const int64_t shape[SIDES] = {labels->row_names.count, labels->column_names.count};
+  Sparse stored;
+  TRY(anndata_read_pattern(&file->source, arena, name, shape, labels->bounds[comm->rank],
+                           labels->bounds[comm->rank + 1], &stored, &(Slab){0}));
+  // A program that reorders a model's columns leaves its rows unsorted.
+  TRY(sparse_sort_rows(&stored));
+  if (!has_own_labels(file, model)) {
+    Sparse read = stored;
+    TRY(dataset_align(comm, arena, &read, labels, &model->labels, UNKNOWNS_NONE, &stored));
+    sparse_release(arena, &read);
+  }
+  if (pairs->offsets) return sparse_unite(arena, pairs, &stored, pairs);
+  *pairs = stored;
+  return NULL;
+}
+
+Status model_file_add_pairs(const ModelFile *file, Comm *comm, Arena *arena, Model *model) {
+  TRY(add_pairs(file, comm, arena, "X", model, &model->trained));
+  return source_has(&file->source, WITHHELD) ? add_pairs(file, comm, arena, WITHHELD, model, &model->withheld)
+                                             : NULL;
+}

@@ -1,0 +1,133 @@
+#include "factor/problem.h"
+
+#include "comm/partition.h"
+
+static Status count_ratings(Problem *problem, const Sparse *matrix) {
+  Comm *comm = &problem->job->comm;
+  Share *users = &problem->shares[USERS], *items = &problem->shares[ITEMS];
+  users->counts = NEW(&problem->memory, int64_t, problem->labels.row_names.count);
+  TRY(arena_status(&problem->memory));
+  for (int32_t row = 0; row < matrix->rows; row++)
+    users->counts[matrix->first_row + row] = matrix->offsets[row + 1] - matrix->offsets[row];
+  TRY(comm_share(comm, users->counts, problem->labels.bounds, sizeof(int64_t)));
+  TRY(partition_count(comm, &problem->memory, matrix->indices, matrix->count,
+                      problem->labels.column_names.count, &items->counts));
+  for (Side side = USERS; side < SIDES; side++) {
+    Share *share = &problem->shares[side];
+    share->active = 0;
+    for (int32_t i = 0; i < side_names(&problem->labels, side)->count; i++)
+      share->active += share->counts[i] > 0;
+  }
+  return NULL;
+}
+
+static Status balance(Problem *problem, const int64_t *counts, int32_t rows, int64_t **bounds) {
+  *bounds = NEW(&problem->memory, int64_t, problem->job->comm.size + 1);
+  TRY(arena_status(&problem->memory));
+  bounds_balance(counts, 0, rows, problem->job->comm.size, *bounds);
+  return NULL;
+}
+
+// Leaves out the names without ratings, and brings in the earlier model's.
+static Status relabel(Problem *problem, const Dataset *ratings, const Labels *earlier) {
+  SCOPED Arena scratch = {0};
+  Labels *labels = &problem->labels;
+  for (Side side = USERS; side < SIDES; side++) {
+    Names *names = side == USERS ? &labels->row_names : &labels->column_names;
+    TRY(names_select(&problem->memory, side_names(&ratings->labels, side), problem->shares[side].counts,
+                     names));
+    Names active = *names;
+    if (earlier) TRY(names_unite(&problem->memory, &active, side_names(earlier, side), names));
+  }
+  int32_t *numbers = NULL;
+  int64_t *counts = NEW(&scratch, int64_t, labels->row_names.count);
+  TRY(names_match(&scratch, &ratings->labels.row_names, &labels->row_names, &numbers));
+  for (int32_t i = 0; i < ratings->labels.row_names.count; i++)
+    if (numbers[i] < labels->row_names.count) counts[numbers[i]] = problem->shares[USERS].counts[i];
+  TRY(balance(problem, counts, labels->row_names.count, &labels->bounds));
+  return dataset_align(&problem->job->comm, &problem->memory, &ratings->matrix, &ratings->labels, labels,
+                       UNKNOWNS_NONE, &problem->shares[USERS].host);
+}
+
+static Status transpose(Problem *problem) {
+  Share *items = &problem->shares[ITEMS];
+  Entries entries;
+  TRY(sparse_to_entries(&problem->column_memory, &problem->shares[USERS].host, &entries));
+  return partition_matrix(&problem->job->comm, &problem->column_memory, entries_transposed(entries),
+                          items->bounds, &items->host);
+}
+
+static Status place(Problem *problem, Side side, bool by_count) {
+  Share *share = &problem->shares[side];
+  int32_t count = side_names(&problem->labels, side)->count;
+  float *weights = NEW(&problem->memory, float, count);
+  TRY(arena_status(&problem->memory));
+  for (int32_t i = 0; i < count; i++)
+    weights[i] = by_count ? (float)share->counts[i] : (float)(share->counts[i] > 0);
+  share->weights = device_view(&problem->device_memory, weights, count, sizeof *weights);
+  return share->host.offsets ? matrix_place(&problem->device_memory, &share->host, &share->placed)
+                             : arena_status(&problem->device_memory);
+}
+
+Status problem_create(Problem *problem, Job *job, const Settings *settings, Arena *arena, Dataset *ratings,
+                      const Labels *earlier) {
+  *problem = (Problem){.job = job,
+                       .device_memory = {.device = &job->device},
+                       .labels = ratings->labels,
+                       .count = ratings->count};
+  Share *users = &problem->shares[USERS], *items = &problem->shares[ITEMS];
+  users->host = ratings->matrix;
+  TRY(count_ratings(problem, &users->host));
+  if (earlier || users->active < problem->labels.row_names.count ||
+      items->active < problem->labels.column_names.count) {
+    TRY(relabel(problem, ratings, earlier));
+    sparse_release(arena, &ratings->matrix);
+    TRY(count_ratings(problem, &users->host));
+  }
+  users->host.times = NULL;
+  users->bounds = problem->labels.bounds;
+  TRY(balance(problem, items->counts, problem->labels.column_names.count, &items->bounds));
+  if (settings->design.implicit) model_weigh(&settings->design, &users->host);
+  TRY(partition_summarize(&job->comm, &users->host, &problem->values));
+  if (!is_stochastic(settings)) TRY(transpose(problem));
+  for (Side side = USERS; side < SIDES; side++)
+    TRY(place(problem, side, settings->design.penalty == PENALTY_WEIGHTED));
+  return NULL;
+}
+
+void problem_free(Problem *problem) {
+  arena_free(&problem->device_memory);
+  arena_free(&problem->column_memory);
+  arena_free(&problem->memory);
+}
+
+// The penalty should silence the components that noise alone would give. The largest of those grows with
+// the noise and with the roots of the mean row and column lengths; the factors were fitted on real data.
+static void choose_lambda(const Problem *problem, Design *design) {
+  const double explicit_factor = 0.48, implicit_factor = 0.4;
+  double per_user = (double)problem->count / (double)problem->shares[USERS].active;
+  double per_item = (double)problem->count / (double)problem->shares[ITEMS].active;
+  double noise = sqrt(per_user) + sqrt(per_item);
+  if (design->penalty == PENALTY_WEIGHTED) noise /= sqrt(per_user * per_item);
+  design->lambda = design->bias_lambda =
+      noise * (design->implicit ? implicit_factor * problem->values.mean
+                                : explicit_factor * problem->values.deviation);
+  // Factors grow with the root of the ratings' scale, and biases with the scale itself. So one lambda
+  // suits both only near a deviation of 1.
+  if (!design->implicit)
+    design->bias_lambda = noise * explicit_factor * fmax(0.5, fmin(2, problem->values.deviation));
+}
+
+Model problem_model(const Problem *problem, const Design *design) {
+  const double least_unit = 1e-30;
+  Model model = {.design = *design, .labels = problem->labels, .trained = problem->shares[USERS].host};
+  if (isnan(design->lambda)) choose_lambda(problem, &model.design);
+  double size = design->no_bias || problem->values.deviation == 0
+                    ? hypot(problem->values.mean, problem->values.deviation)
+                    : problem->values.deviation;
+  double density = (double)problem->count / model.labels.row_names.count / model.labels.column_names.count;
+  model.scale = design->implicit ? (Scale){density, 1, 0, 1}
+                                 : (Scale){problem->values.mean, size > 0 ? fmax(least_unit, size) : 1,
+                                           problem->values.lowest, problem->values.highest};
+  return model;
+}

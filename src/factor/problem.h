@@ -1,0 +1,36 @@
+// Training ratings, laid out on the ranks' devices for a solver.
+#pragma once
+
+#include "comm/partition.h"
+#include "factor/model.h"
+
+// One side's share of the ratings: by rows for the users, by columns for the items.
+typedef struct {
+  int64_t *bounds;
+  int64_t *counts;  // The ratings of each user or item, on all ranks.
+  int64_t active;   // How many have any.
+  Sparse host;      // The stochastic solvers have none for the items.
+  Matrix placed;
+  const float *weights;  // On the device: what multiplies each row's penalty.
+} Share;
+
+typedef struct {
+  Job *job;
+  Arena memory, device_memory;
+  Arena column_memory;  // Apart, so that sorting the columns does not use up the rows.
+  Labels labels;
+  Share shares[SIDES];
+  int64_t count;
+  Summary values;
+} Problem;
+
+// Collective. The problem has the users and items that have ratings, and those of `earlier` unless that is
+// NULL. It may go on pointing into `ratings`, whose arrays it releases from `arena` if it does not.
+// For implicit feedback it changes the values.
+Status problem_create(Problem *problem, Job *job, const Settings *settings, Arena *arena, Dataset *ratings,
+                      const Labels *earlier);
+void problem_free(Problem *problem);
+#define SCOPED_PROBLEM __attribute__((cleanup(problem_free)))
+
+// A model for the problem, without vectors yet. Chooses lambda if the design has none.
+Model problem_model(const Problem *problem, const Design *design);

@@ -1,0 +1,118 @@
+// CCD++: the model is a sum of rank-one components, and each in turn is fitted to what the others leave.
+// The user biases times a column of ones are a component too, and so are the item biases.
+//
+// The residuals are kept by rows and by columns. They always lack the last component fitted: the sweep that
+// fits the next one takes that out on its way, so a component costs one pass over each copy.
+#include "factor/solvers/bands.h"
+#include "factor/solvers/solver.h"
+
+enum { BIAS_COMPONENTS = 2 };
+
+typedef struct {
+  Bands bands;
+  void *residuals;
+  void **columns;  // By component: the user biases', the item biases', then the factors'.
+  void *before;    // The present component's column before it was fitted.
+  void *last;      // The last component's column.
+} Half;
+
+typedef struct {
+  Half halves[SIDES];
+} State;
+
+static Status start_columns(Run *run, Side side, Half *half) {
+  SCOPED Arena scratch = {0};
+  const Vectors *vectors = &run->model->vectors[side];
+  size_t size = run_real_bytes(run);
+  void *ones = arena_allocate(&scratch, vectors->count, size);
+  half->columns = NEW(&run->memory, void *, BIAS_COMPONENTS + vectors->width);
+  TRY(status_first(arena_status(&scratch), arena_status(&run->memory)));
+  for (int i = 0; i < BIAS_COMPONENTS + vectors->width; i++)
+    half->columns[i] =
+        i == (int)side ? vectors->biases : arena_allocate(&run->device_memory, vectors->count, size);
+  half->before = arena_allocate(&run->device_memory, vectors->count, size);
+  half->last = arena_allocate(&run->device_memory, vectors->count, size);
+  TRY(arena_status(&run->device_memory));
+  for (int32_t i = 0; i < vectors->count; i++) real_set(run->model->design.precision, ones, i, 1);
+  device_upload(run->device, half->columns[!side], 0, ones, vectors->count * size);
+  for (int k = 0; k < vectors->width; k++)
+    run->kernels->copy_column(run->device, vectors, k, half->columns[BIAS_COMPONENTS + k], false);
+  return NULL;
+}
+
+static Status start_residuals(Run *run, Side side, Half *half) {
+  Problem *problem = run->problem;
+  Share *share = &problem->shares[side];
+  // Only here are the items' values needed, so they make room for the users' residuals afterwards.
+  SCOPED Arena values = {.device = run->device};
+  View view = run_view(run, side);
+  if (side == ITEMS) {
+    arena_release(&problem->device_memory, share->placed.values);
+    share->placed.values = NULL;
+    view.ratings.values = device_view(&values, share->host.values, share->host.count, sizeof(float));
+  }
+  half->residuals = arena_allocate(&run->device_memory, share->host.count, run_real_bytes(run));
+  TRY(status_first(arena_status(&values), arena_status(&run->device_memory)));
+  run->kernels->compare(run->device, &view, half->residuals, run->model->sums);
+  int32_t widest = 0, task_count = 0;
+  run->kernels->band_shape(run->device, &widest, &task_count);
+  TRY(bands_create(&run->device_memory, &share->host, view.other.count, widest, task_count, &half->bands));
+  return device_finish(run->device);
+}
+
+static Status start(Run *run) {
+  State *state = run->state = NEW(&run->memory, State, 1);
+  TRY(arena_status(&run->memory));
+  TRY(start_residuals(run, ITEMS, &state->halves[ITEMS]));
+  TRY(start_residuals(run, USERS, &state->halves[USERS]));
+  for (Side side = USERS; side < SIDES; side++) TRY(start_columns(run, side, &state->halves[side]));
+  return NULL;
+}
+
+static Status sweep(Run *run, int component, Side side, bool shifts) {
+  const State *state = run->state;
+  const Half *own = &state->halves[side], *other = &state->halves[!side];
+  Objective objective = model_objective(run->model);
+  bool is_bias = component < BIAS_COMPONENTS, fits = !is_bias || component == (int)side;
+  RankOne step = {.ratings = run->problem->shares[side].placed,
+                  .bands = own->bands,
+                  .other_count = run->model->vectors[!side].count,
+                  .residuals = own->residuals,
+                  .shifts = shifts,
+                  .removed = {own->last, other->last},
+                  .restored = {own->before, other->before},
+                  .other = other->columns[component],
+                  .own = fits ? own->columns[component] : NULL,
+                  .lambda = is_bias ? objective.bias_lambda : objective.lambda,
+                  .by_count = objective.by_count};
+  run->kernels->rank_one(run->device, &step);
+  return fits ? link_share(run->link, step.own, run->problem->shares[side].bounds, run_real_bytes(run))
+              : NULL;
+}
+
+static void copy_columns(Run *run, int component, bool fitted) {
+  const State *state = run->state;
+  for (Side side = USERS; side < SIDES; side++) {
+    const Half *half = &state->halves[side];
+    const Vectors *vectors = &run->model->vectors[side];
+    device_copy(run->device, fitted ? half->last : half->before, half->columns[component],
+                vectors->count * run_real_bytes(run));
+    if (fitted && component >= BIAS_COMPONENTS)
+      run->kernels->copy_column(run->device, vectors, component - BIAS_COMPONENTS, half->columns[component],
+                                true);
+  }
+}
+
+static Status iterate(Run *run) {
+  const Design *design = &run->model->design;
+  for (int component = design->no_bias ? BIAS_COMPONENTS : 0; component < BIAS_COMPONENTS + design->factors;
+       component++) {
+    copy_columns(run, component, false);
+    for (int inner = 0; inner < (component < BIAS_COMPONENTS ? 1 : run->settings->inner_iterations); inner++)
+      for (Side side = USERS; side < SIDES; side++) TRY(sweep(run, component, side, inner == 0));
+    copy_columns(run, component, true);
+  }
+  return NULL;
+}
+
+const Solver ccd_plus_solver = {start, iterate};

@@ -1,0 +1,44 @@
+// What a solver is: a way to improve a model on a problem, one iteration at a time. After each, every
+// rank has all the factors. All is collective.
+#pragma once
+
+#include "factor/problem.h"
+
+typedef struct {
+  Problem *problem;
+  Model *model;
+  const Settings *settings;
+  const FactorKernels *kernels;
+  Device *device;
+  Link *link;
+  Arena memory, device_memory;  // For `state`.
+  void *state;
+} Run;
+
+typedef struct {
+  Status (*start)(Run *run);
+  Status (*iterate)(Run *run);
+} Solver;
+
+extern const Solver als_solver, ccd_plus_solver, ccd_solver, sgd_solver;
+
+static inline View run_view(const Run *run, Side side) {
+  return model_view(run->model, side, &run->problem->shares[side].placed);
+}
+
+static inline size_t run_real_bytes(const Run *run) { return real_bytes(run->model->design.precision); }
+
+// Hands this rank's rows of one side to all the others.
+static inline Status run_share(Run *run, Side side) {
+  const Vectors *vectors = &run->model->vectors[side];
+  const int64_t *bounds = run->problem->shares[side].bounds;
+  TRY(link_share(run->link, vectors->values, bounds, vectors->stride * run_real_bytes(run)));
+  return run->model->design.no_bias ? NULL
+                                    : link_share(run->link, vectors->biases, bounds, run_real_bytes(run));
+}
+
+// Sets a device buffer of stride × stride to the Gram matrix of all of one side's factors.
+Status model_gram(Job *job, const Model *model, Side side, double *gram);
+
+// Fits the users that have any of `ratings`, which are weighed already, to the items as they are.
+Status als_fold_in(Job *job, const Model *model, const Sparse *ratings);

@@ -1,0 +1,15 @@
+// Compiled into every build of every back end's kernels.
+#include "factor/rules.h"
+
+__attribute__((visibility("default")))
+const FactorKernels VARIANT(factor_kernels) = {.segment_limit = VARIANT(segment_limit),
+                                               .solve = VARIANT(solve),
+                                               .gram = VARIANT(gram),
+                                               .compare = VARIANT(compare),
+                                               .penalty = VARIANT(penalty),
+                                               .coordinates = VARIANT(coordinates),
+                                               .band_shape = VARIANT(band_shape),
+                                               .rank_one = VARIANT(rank_one),
+                                               .copy_column = VARIANT(copy_column),
+                                               .grid = VARIANT(grid),
+                                               .descend = VARIANT(descend)};

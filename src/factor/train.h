@@ -1,0 +1,23 @@
+// The training loop that all solvers share. All is collective.
+#pragma once
+
+#include "factor/evaluate.h"
+#include "factor/problem.h"
+
+// Held-out ratings in a problem's numbers. Without any, the count is 0.
+typedef struct {
+  int64_t count;
+  Sparse host;
+  Matrix placed;
+} TestSet;
+
+// `ratings` may be NULL. The test set lives in the problem's memory.
+Status test_set_create(Problem *problem, const Dataset *ratings, TestSet *test);
+
+// Gives the model small random factors, in a device's arena.
+Status train_initialize(Problem *problem, const Settings *settings, Arena *memory, Model *model);
+
+// Trains the model, and adds the measures and their history to `result`. With `brief`, it measures only
+// what it must until the last iteration, and shows no progress.
+Status train_model(Problem *problem, const Settings *settings, const TestSet *test, bool brief, Model *model,
+                   cJSON *result);

@@ -1,0 +1,16 @@
+// Cross-validation over a grid of settings.
+#pragma once
+
+#include "factor/model.h"
+
+typedef struct {
+  int factors;
+  double lambda;  // NaN for the default; afterwards, its mean over the folds.
+  // Over the folds. The measure is the RMSE, or NDCG for implicit feedback; the spread its standard
+  // deviation.
+  double mean, spread, seconds;
+} Trial;
+
+// Collective. Lays each fold out once for all the trials.
+Status tune_trials(Job *job, const Dataset *ratings, const Settings *settings, int folds, Trial *trials,
+                   int count);
