@@ -1,0 +1,23 @@
+# The CPU's kernels, once for each precision and instruction set. See src/core/variant.h.
+set(levels baseline)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  list(APPEND levels avx2 avx512)
+endif()
+set(avx2_options -mavx2 -mfma)
+set(avx512_options ${avx2_options} -mavx512f -mavx512vl -mavx512dq)
+
+file(GLOB double_sources CONFIGURE_DEPENDS src/factor/cpu/*.c src/factor/table.c)
+set(single_sources ${double_sources} src/core/cpu/search.c)
+set(single_type float)
+set(double_type double)
+
+foreach(precision single double)
+  foreach(level ${levels})
+    set(name kernels_${precision}_${level})
+    add_library(${name} OBJECT ${${precision}_sources})
+    target_link_libraries(${name} PRIVATE settings)
+    target_compile_definitions(${name} PRIVATE REAL=${${precision}_type} SUFFIX=_${precision}_${level})
+    target_compile_options(${name} PRIVATE ${${level}_options} -ffp-contract=fast)
+    target_sources(engine PRIVATE $<TARGET_OBJECTS:${name}>)
+  endforeach()
+endforeach()

@@ -1,0 +1,100 @@
+#include "cli/command.h"
+
+#include <string.h>
+
+#include "core/names.h"
+#include "io/table.h"
+#include "io/text/fields.h"
+
+const Command *const COMMANDS[] = {
+    &factor_train_command,   &factor_evaluate_command, &factor_predict_command, &factor_recommend_command,
+    &factor_similar_command, &factor_tune_command,     &import_command,         &export_command,
+    &info_command,           &generate_command,        &doctor_command,         NULL};
+
+const Option RUN_OPTIONS[] = {
+    {"device", OPTION_CHOICE, AT(job.device), NULL,
+     "Where to compute; auto takes a GPU if the job repays its start", "auto",
+     .choices = (const char *const[]){"auto", "cpu", "cuda", NULL}},
+    {"collectives", OPTION_CHOICE, AT(job.collectives), NULL, "How device buffers travel between ranks",
+     "auto", .choices = (const char *const[]){"auto", "nccl", "mpi", NULL}},
+    {"threads", OPTION_INTEGER, AT(job.threads), "N", "Threads of each rank (default: its cores)",
+     .lowest = 1, .highest = 1024},
+    {"seed", OPTION_LONG, AT(job.seed), "N", "Seed of all random numbers", "1", .lowest = 0,
+     .highest = 0x1p64},
+    {"report", OPTION_TEXT, AT(report), "FILE", .help = "Write the options, times and result as JSON"},
+    {"quiet", OPTION_FLAG, AT(job.quiet), NULL, "Show no progress", .letter = 'q'},
+    {0}};
+
+const Option TEXT_OPTIONS[] = {
+    {"encoding", OPTION_TEXT, AT(encoding), "NAME", .help = "Encoding of text input (default UTF-8)"},
+    {"separator", OPTION_TEXT, AT(separator), "C",
+     .help = "A character, tab, space or :: (default: detected)"},
+    {"columns", OPTION_TEXT, AT(columns), "A,B,C",
+     .help = "The user's, item's, rating's and time's column, by header name or by number from 1"},
+    {0}};
+
+const Option TABLE_OPTIONS[] = {{"output", OPTION_TEXT, AT(output), "FILE",
+                                 "A .tsv or .csv file (default: standard output)", .letter = 'o'},
+                                {0}};
+
+static Status read_separator(const char *text, int *separator) {
+  *separator = !text                                                  ? 0
+               : strcmp(text, "tab") == 0 || strcmp(text, "\\t") == 0 ? '\t'
+               : strcmp(text, "space") == 0                           ? ' '
+               : strcmp(text, "::") == 0                              ? SEPARATOR_DOUBLE_COLON
+               : strlen(text) == 1 && *text > 0 && !strchr("\"\n\r.0123456789", *text) ? *text
+                                                                                       : -1;
+  return *separator < 0 ? REFUSE("--separator takes one punctuation mark, tab, space or ::, not \"%s\"", text)
+                        : NULL;
+}
+
+Status call_triple_options(const Call *call, ValueNeed values, TimeNeed times, TripleOptions *options) {
+  const Arguments *arguments = &call->arguments;
+  *options = (TripleOptions){arguments->encoding, arguments->columns, .values = values, .times = times};
+  return read_separator(arguments->separator, &options->separator);
+}
+
+static bool promises(const char *path, const char *const *extensions, int count) {
+  for (int i = 0; i < count; i++)
+    if (has_extension(path, extensions[i])) return true;
+  return false;
+}
+
+Status call_check_table(const Call *call) {
+  static const char *const others[] = {".h5", ".h5ad", ".hdf5", ".npy",    ".mtx",
+                                       ".gz", ".json", ".xlsx", ".parquet"};
+  if (!promises(call->output.path, others, LENGTH(others))) return NULL;
+  return REFUSE("cannot write %s: this table is written as .tsv or .csv", call->output.path);
+}
+
+Status call_check_hdf5(const Call *call) {
+  static const char *const others[] = {".tsv", ".csv", ".txt", ".npy", ".mtx", ".gz", ".json"};
+  if (call->output.is_direct) return REFUSE("HDF5 can only be written to a file; name one with -o");
+  if (!promises(call->output.path, others, LENGTH(others))) return NULL;
+  return REFUSE("cannot write %s: this command writes HDF5 (.h5), which `lode export` converts",
+                call->output.path);
+}
+
+static void write_member(Line *line, int64_t index, const void *context) {
+  const cJSON *member = cJSON_GetArrayItem(context, (int)index);
+  if (cJSON_IsArray(member) || cJSON_IsObject(member)) return;
+  line_text(line, span_of(member->string));
+  if (cJSON_IsNumber(member))
+    line_double(line, member->valuedouble);
+  else
+    line_text(line, span_of(cJSON_IsString(member) ? member->valuestring
+                            : cJSON_IsTrue(member) ? "true"
+                                                   : "false"));
+}
+
+Status call_print_result(Call *call, const Output *output) {
+  static const Output standard = {.is_direct = true};
+  const char *report = call->arguments.report;
+  if (!output) output = &standard;
+  if (!output->path && report && (strcmp(report, "-") == 0 || strcmp(report, "/dev/stdout") == 0))
+    return NULL;
+  const cJSON *result = call->job->report.result;
+  Comm *comm = &call->job->comm;
+  return table_write(comm, output, "key\tvalue", comm->rank == 0 ? cJSON_GetArraySize(result) : 0,
+                     write_member, result);
+}

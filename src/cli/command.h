@@ -1,0 +1,60 @@
+// What a command is, and what commands share.
+#pragma once
+
+#include "cli/options.h"
+#include "comm/job.h"
+#include "factor/settings.h"
+#include "io/output.h"
+#include "io/triples.h"
+
+// Everything that any option sets. A command's tables say which members it uses.
+typedef struct {
+  JobOptions job;
+  const char *output, *report;
+  const char *encoding, *separator, *columns;
+  Settings settings;
+  const char *test, *test_pairs, *init;
+  double holdout;
+  int split, folds, side;
+  Numbers factor_grid, lambda_grid;
+  Texts named;
+  const char *ratings, *items, *exclude, *names;
+  bool include_seen;
+} Arguments;
+
+#define AT(member) offsetof(Arguments, member)
+
+typedef struct {
+  Job *job;
+  Arguments arguments;
+  const char *const *operands;
+  int operand_count;
+  Output output;  // Checked before the command runs.
+  Arena memory, device_memory;
+} Call;
+
+typedef struct {
+  const char *name;
+  Syntax syntax;
+  int least_operands, most_operands;
+  Status (*run)(Call *call);
+} Command;
+
+// Ends in NULL.
+extern const Command *const COMMANDS[];
+extern const Command factor_train_command, factor_evaluate_command, factor_predict_command,
+    factor_recommend_command, factor_similar_command, factor_tune_command, import_command, export_command,
+    info_command, generate_command, doctor_command;
+
+// Every command has RUN_OPTIONS.
+extern const Option RUN_OPTIONS[], TEXT_OPTIONS[], TABLE_OPTIONS[];
+
+Status call_triple_options(const Call *call, ValueNeed values, TimeNeed times, TripleOptions *options);
+
+// Refuse an output whose name promises another format.
+Status call_check_table(const Call *call);
+Status call_check_hdf5(const Call *call);
+
+// Writes the numbers and texts of the report's result as a table of keys and values. With NULL it goes to
+// standard output, unless the report does.
+Status call_print_result(Call *call, const Output *output);

@@ -1,0 +1,98 @@
+#include <stdio.h>
+
+#include "cli/factor.h"
+#include "io/npy.h"
+#include "io/table.h"
+
+static const Option OPTIONS[] = {
+    {"output", OPTION_TEXT, AT(output), "FILE",
+     "A .tsv or .csv file; .mtx for ratings; .npy for factors (default: standard output)", .letter = 'o'},
+    {"side", OPTION_CHOICE, AT(side), NULL, "Whose factors (default: both in a table, the items' in .npy)",
+     .choices = (const char *const[]){"users", "items", NULL}},
+    {"implicit", OPTION_FLAG, AT(settings.design.implicit),
+     .help = "The values are counts, and repeated pairs add up"},
+    {0}};
+
+typedef struct {
+  const Model *model;
+  Side side;
+  HostVectors vectors;
+} Factors;
+
+static void write_real(Line *line, Precision precision, const void *values, int64_t index) {
+  if (precision == PRECISION_DOUBLE)
+    line_double(line, ((const double *)values)[index]);
+  else
+    line_float(line, ((const float *)values)[index]);
+}
+
+static void write_line(Line *line, int64_t index, const void *context) {
+  const Factors *factors = context;
+  const Design *design = &factors->model->design;
+  line_text(line, span_of(factors->side == USERS ? "user" : "item"));
+  line_text(line, name_span(side_names(&factors->model->labels, factors->side), index));
+  write_real(line, design->precision, factors->vectors.biases, index);
+  for (int k = 0; k < design->factors; k++)
+    write_real(line, design->precision, factors->vectors.values, index * design->factors + k);
+}
+
+static Status append_side(Call *call, const ModelFile *file, Side side, Table *table) {
+  Factors factors = {.model = &file->model, .side = side};
+  if (call->job->comm.rank == 0)
+    TRY(model_file_vectors(file, &call->memory, side, file->model.design.precision, &factors.vectors));
+  return table_append(table, factors.vectors.count, write_line, &factors);
+}
+
+static Status export_table(Call *call, const ModelFile *file) {
+  char *header = NEW(&call->memory, char, 16 * (FACTOR_LIMIT + 1));
+  TRY(arena_status(&call->memory));
+  char *end = stpcpy(header, "side\tid\tbias");
+  for (int k = 1; k <= file->model.design.factors; k++) end += snprintf(end, 16, "\tfactor_%d", k % 1000);
+  Table table;
+  Status status = table_open(&table, &call->job->comm, &call->output, header);
+  for (Side side = USERS; side < SIDES && !status; side++)
+    if (call->arguments.side == UNSET || call->arguments.side == (int)side)
+      status = append_side(call, file, side, &table);
+  return table_close(&table, status);
+}
+
+static Status export_model(Call *call) {
+  SCOPED_MODEL_FILE ModelFile file = {0};
+  bool as_array = has_extension(call->output.path, ".npy");
+  if (!as_array) TRY(call_check_table(call));
+  TRY(model_file_open(&file, &call->job->comm, call->operands[0]));
+  job_phase(call->job, "write");
+  if (!as_array) return export_table(call, &file);
+  if (call->job->comm.rank != 0) return NULL;
+  if (call->arguments.side == UNSET)
+    job_say(call->job, "writing the items' factors; --side users writes the users'");
+  const Design *design = &file.model.design;
+  HostVectors vectors;
+  TRY(model_file_vectors(&file, &call->memory, call->arguments.side == USERS ? USERS : ITEMS,
+                         design->precision, &vectors));
+  return npy_write(&call->output, design->precision, vectors.values, vectors.count, design->factors);
+}
+
+static Status run(Call *call) {
+  SCOPED_SOURCE Source source = {0};
+  if (is_hdf5(call->operands[0])) TRY(source_open(&source, call->operands[0]));
+  if (strcmp(source.kind, MODEL_KIND) == 0) return export_model(call);
+  if (call->arguments.side != UNSET)
+    return REFUSE("%s: --side is for a model, and this is none", call->operands[0]);
+  if (!has_extension(call->output.path, ".mtx")) TRY(call_check_table(call));
+  Dataset ratings;
+  TRY(factor_read_ratings(call, &call->arguments.settings.design, call->operands[0], TIMES_OPTIONAL,
+                          &ratings));
+  job_phase(call->job, "write");
+  dataset_record(&ratings, call->job->report.result);
+  return dataset_write_text(&call->job->comm, &call->output, &ratings);
+}
+
+const Command export_command = {"export",
+                                {"FILE",
+                                 "Write ratings or a model's factors for other programs",
+                                 "lode export model.h5 --side items -o items.npy",
+                                 {OPTIONS, TEXT_OPTIONS, RUN_OPTIONS}},
+                                1,
+                                1,
+                                run};

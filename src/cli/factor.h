@@ -1,0 +1,20 @@
+// What the `factor` commands share.
+#pragma once
+
+#include "cli/command.h"
+#include "factor/model_file.h"
+
+// All that shapes training, but for the factors and lambda, which `tune` takes as lists.
+extern const Option SOLVER_OPTIONS[];
+// For the lists of `recommend` and `similar`.
+extern const Option LIST_OPTIONS[];
+
+// Ratings or counts, as the design wants them.
+Status factor_read_ratings(Call *call, const Design *design, const char *path, TimeNeed times,
+                           Dataset *ratings);
+
+// Chooses the device, and puts the file's model on it.
+Status factor_load_model(Call *call, const ModelFile *file, double core_seconds, Model *model);
+
+// Serves LIST_OPTIONS for the named users or items. With none named, it serves `otherwise`.
+Status factor_write_lists(Call *call, const Model *model, Side side, const Names *otherwise);

@@ -1,0 +1,142 @@
+#include "cli/factor.h"
+#include "factor/split.h"
+#include "factor/train.h"
+
+static const Option OPTIONS[] = {
+    {"output", OPTION_TEXT, AT(output), "FILE", "Store the model, as HDF5", .letter = 'o'},
+    {"factors", OPTION_INTEGER, AT(settings.design.factors), "N",
+     "Factors for each user and item (default 32)", .lowest = 1, .highest = FACTOR_LIMIT},
+    {"lambda", OPTION_NUMBER, AT(settings.design.lambda), "L",
+     "Weight of the penalty (default: from the ratings' spread and counts)", .lowest = 0, .highest = 1e30},
+    {"test", OPTION_INPUT, AT(test), "FILE", .help = "Measure the model on these ratings"},
+    {"holdout", OPTION_NUMBER, AT(holdout), "FRACTION",
+     "Hold out this share of the ratings, and measure on it", .lowest = 0, .highest = 1},
+    {"split", OPTION_CHOICE, AT(split), NULL,
+     "Hold out anywhere, a share of each user's, or the latest (default random)",
+     .choices = (const char *const[]){"random", "user", "time", NULL}},
+    {"test-pairs", OPTION_INPUT, AT(test_pairs), "FILE", .help = "Hold out the ratings of these pairs"},
+    {"init", OPTION_INPUT, AT(init), "MODEL", .help = "Continue from this model, and take its settings"},
+    {0}};
+
+static Status check_holdout(Call *call) {
+  Arguments *arguments = &call->arguments;
+  if (arguments->holdout == 1) return REFUSE("--holdout 1 would leave nothing to train on");
+  int ways = (arguments->test != NULL) + (arguments->holdout > 0) + (arguments->test_pairs != NULL);
+  if (ways > 1) return REFUSE("give only one of --test, --holdout and --test-pairs");
+  if (arguments->split != UNSET && !(arguments->holdout > 0)) return REFUSE("--split needs --holdout");
+  if (ways == 0) TRY(triples_test_file(&call->memory, call->operands[0], &arguments->test));
+  if (ways == 0 && !arguments->test && arguments->settings.patience != UNSET)
+    return REFUSE("--patience needs held-out ratings: give --test, --holdout or --test-pairs");
+  return NULL;
+}
+
+static Status mark_held_out(Call *call, Arena *arena, const Dataset *ratings, uint8_t **marks) {
+  const Arguments *arguments = &call->arguments;
+  if (!arguments->test_pairs)
+    return split_mark_share(call->job, arena, ratings,
+                            arguments->split == UNSET ? SPLIT_RANDOM : (SplitKind)arguments->split,
+                            arguments->holdout, marks);
+  TripleOptions options;
+  Dataset pairs;
+  TRY(call_triple_options(call, VALUES_IGNORED, TIMES_IGNORED, &options));
+  options.columns = NULL;
+  TRY(dataset_read(&call->job->comm, arena, arguments->test_pairs, &options, &pairs, NULL));
+  return split_mark_pairs(call->job, arena, ratings, &pairs, marks);
+}
+
+static Status read_parts(Call *call, Dataset *training, Dataset *held_out) {
+  const Arguments *arguments = &call->arguments;
+  const Design *design = &arguments->settings.design;
+  TRY(factor_read_ratings(call, design, call->operands[0],
+                          arguments->split == SPLIT_TIME ? TIMES_REQUIRED : TIMES_IGNORED, training));
+  if (arguments->test) return factor_read_ratings(call, design, arguments->test, TIMES_IGNORED, held_out);
+  if (!(arguments->holdout > 0) && !arguments->test_pairs) return NULL;
+  job_phase(call->job, "split");
+  SCOPED Arena scratch = {0};
+  Dataset all = *training;
+  uint8_t *marks = NULL;
+  TRY(mark_held_out(call, &scratch, &all, &marks));
+  TRY(split_apply(call->job, &call->memory, &all, marks, training, held_out));
+  sparse_release(&call->memory, &all.matrix);
+  return NULL;
+}
+
+// The earlier model's biases are measured from its mean, so that stays.
+static Status start_model(Call *call, Problem *problem, const ModelFile *earlier, Model *model) {
+  Settings *settings = &call->arguments.settings;
+  *model = problem_model(problem, &settings->design);
+  settings->design = model->design;
+  if (earlier) {
+    const Scale *old = &earlier->model.scale;
+    model->scale = (Scale){old->mean, model->scale.unit, fmin(old->lowest, model->scale.lowest),
+                           fmax(old->highest, model->scale.highest)};
+  }
+  TRY(train_initialize(problem, settings, &call->device_memory, model));
+  for (Side side = USERS; earlier && side < SIDES; side++)
+    TRY(model_file_load(earlier, &call->job->device, side, model));
+  return NULL;
+}
+
+static Status store_model(Call *call, const Dataset *held_out, const ModelFile *earlier, Model *model) {
+  Job *job = call->job;
+  job_phase(job, "write");
+  if (held_out->count && !call->arguments.test)
+    TRY(dataset_align(&job->comm, &call->memory, &held_out->matrix, &held_out->labels, &model->labels,
+                      UNKNOWNS_DROPPED, &model->withheld));
+  if (earlier) TRY(model_file_add_pairs(earlier, &job->comm, &call->memory, model));
+  cJSON *notes = cJSON_CreateObject();
+  settings_record(&call->arguments.settings, notes);
+  json_set_number(notes, "seed", (double)job->options.seed);
+  Status status = model_write(job, &call->output, model, notes);
+  cJSON_Delete(notes);
+  return status;
+}
+
+static Status train(Call *call, const ModelFile *earlier) {
+  Job *job = call->job;
+  Settings *settings = &call->arguments.settings;
+  cJSON *result = job->report.result;
+  TRY(settings_complete(settings, earlier ? &earlier->model.design : NULL));
+  job_expect(job, settings_core_seconds(settings, triples_estimate(call->operands[0])));
+  Dataset training, held_out = {0};
+  TRY(read_parts(call, &training, &held_out));
+  TRY(job_choose_device(job, settings_core_seconds(settings, training.count)));
+
+  job_phase(job, "prepare");
+  SCOPED_PROBLEM Problem problem = {0};
+  TestSet test;
+  Model model;
+  TRY(problem_create(&problem, job, settings, &call->memory, &training,
+                     earlier ? &earlier->model.labels : NULL));
+  TRY(test_set_create(&problem, held_out.count ? &held_out : NULL, &test));
+  TRY(start_model(call, &problem, earlier, &model));
+  settings_record(settings, job->report.options);
+  json_set_number(result, "rows", (double)problem.shares[USERS].active);
+  json_set_number(result, "columns", (double)problem.shares[ITEMS].active);
+  json_set_number(result, "ratings", (double)training.count);
+  json_set_number(result, "duplicates", (double)training.repeats);
+  if (test.count) json_set_number(result, "test_ratings", (double)test.count);
+  json_set_number(result, "lambda", model.design.lambda);
+  TRY(train_model(&problem, settings, &test, false, &model, result));
+  if (call->arguments.output) TRY(store_model(call, &held_out, earlier, &model));
+  job_phase(job, "finish");
+  return call_print_result(call, NULL);
+}
+
+static Status run(Call *call) {
+  SCOPED_MODEL_FILE ModelFile earlier = {0};
+  if (call->arguments.output) TRY(call_check_hdf5(call));
+  TRY(check_holdout(call));
+  if (call->arguments.init) TRY(model_file_open(&earlier, &call->job->comm, call->arguments.init));
+  return train(call, call->arguments.init ? &earlier : NULL);
+}
+
+const Command factor_train_command = {
+    "factor train",
+    {"RATINGS",
+     "Train a recommender on ratings, plays or clicks",
+     "lode factor train ratings.csv --factors 100 --holdout 0.1 -o model.h5",
+     {OPTIONS, SOLVER_OPTIONS, TEXT_OPTIONS, RUN_OPTIONS}},
+    1,
+    1,
+    run};
