@@ -42,12 +42,13 @@ endif()
 target_compile_options(settings INTERFACE "$<$<COMPILE_LANGUAGE:C>:${c_options}>")
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS comm/*.c io/*.c src/*.c)
-list(FILTER sources EXCLUDE REGEX "/src/cli/[^/]*$|/cpu/[^/]*$|/factor/table.c$|/comm/nccl_[^/]*$")
+list(FILTER sources EXCLUDE REGEX "/src/cli/[^/]*$|/cpu/[^/]*$|/src/[^/]*/table.c$|/comm/nccl_[^/]*$")
 add_library(engine STATIC ${sources} src/core/cpu/backend.c)
 target_link_libraries(engine PUBLIC settings MPI::MPI_C HDF5::HDF5 ZLIB::ZLIB PkgConfig::SMALL OpenMP::OpenMP_C
                                     Threads::Threads ${CMAKE_DL_LIBS} m)
 set_source_files_properties(io/workload.c PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 
+set(LODE_SINGLE_ONLY "/(core|itemsets|text)/[^/]*$|/(core|itemsets|text)/cpu/[^/]*$|/als_gram.cu$")
 include(cmake/cpu_kernels.cmake)
 include(cmake/cuda.cmake)
 

@@ -6,8 +6,11 @@ endif()
 set(avx2_options -mavx2 -mfma)
 set(avx512_options ${avx2_options} -mavx512f -mavx512vl -mavx512dq)
 
-file(GLOB double_sources CONFIGURE_DEPENDS src/factor/cpu/*.c src/factor/table.c)
-set(single_sources ${double_sources} src/core/cpu/search.c)
+# A file that serves one precision, or none, is compiled in the single-precision builds alone.
+file(GLOB single_sources CONFIGURE_DEPENDS src/*/cpu/*.c src/*/table.c)
+list(FILTER single_sources EXCLUDE REGEX "/core/cpu/backend.c$")
+set(double_sources ${single_sources})
+list(FILTER double_sources EXCLUDE REGEX "${LODE_SINGLE_ONLY}")
 set(single_type float)
 set(double_type double)
 

@@ -12,30 +12,39 @@ const Command *const COMMANDS[] = {
     &info_command,           &generate_command,        &doctor_command,         NULL};
 
 const Option RUN_OPTIONS[] = {
-    {"device", OPTION_CHOICE, AT(job.device), NULL,
+    {"device", OPTION_CHOICE, COMMON(job.device), NULL,
      "Where to compute; auto takes a GPU if the job repays its start", "auto",
      .choices = (const char *const[]){"auto", "cpu", "cuda", NULL}},
-    {"collectives", OPTION_CHOICE, AT(job.collectives), NULL, "How device buffers travel between ranks",
+    {"collectives", OPTION_CHOICE, COMMON(job.collectives), NULL, "How device buffers travel between ranks",
      "auto", .choices = (const char *const[]){"auto", "nccl", "mpi", NULL}},
-    {"threads", OPTION_INTEGER, AT(job.threads), "N", "Threads of each rank (default: its cores)",
+    {"threads", OPTION_INTEGER, COMMON(job.threads), "N", "Threads of each rank (default: its cores)",
      .lowest = 1, .highest = 1024},
-    {"seed", OPTION_LONG, AT(job.seed), "N", "Seed of all random numbers", "1", .lowest = 0,
+    {"seed", OPTION_LONG, COMMON(job.seed), "N", "Seed of all random numbers", "1", .lowest = 0,
      .highest = 0x1p64},
-    {"report", OPTION_TEXT, AT(report), "FILE", .help = "Write the options, times and result as JSON"},
-    {"quiet", OPTION_FLAG, AT(job.quiet), NULL, "Show no progress", .letter = 'q'},
+    {"report", OPTION_TEXT, COMMON(report), "FILE", .help = "Write the options, times and result as JSON"},
+    {"quiet", OPTION_FLAG, COMMON(job.quiet), NULL, "Show no progress", .letter = 'q'},
     {0}};
 
 const Option TEXT_OPTIONS[] = {
-    {"encoding", OPTION_TEXT, AT(encoding), "NAME", .help = "Encoding of text input (default UTF-8)"},
-    {"separator", OPTION_TEXT, AT(separator), "C",
+    {"encoding", OPTION_TEXT, COMMON(encoding), "NAME", .help = "Encoding of text input (default UTF-8)"},
+    {"separator", OPTION_TEXT, COMMON(separator), "C",
      .help = "A character, tab, space or :: (default: detected)"},
-    {"columns", OPTION_TEXT, AT(columns), "A,B,C",
+    {"columns", OPTION_TEXT, COMMON(columns), "A,B,C",
      .help = "The user's, item's, rating's and time's column, by header name or by number from 1"},
     {0}};
 
-const Option TABLE_OPTIONS[] = {{"output", OPTION_TEXT, AT(output), "FILE",
+const Option TABLE_OPTIONS[] = {{"output", OPTION_TEXT, COMMON(output), "FILE",
                                  "A .tsv or .csv file (default: standard output)", .letter = 'o'},
                                 {0}};
+
+const Option COUNT_OPTIONS[] = {{"implicit", OPTION_FLAG, COMMON(implicit),
+                                 .help = "The values are counts: 1 where missing, and repeats add up"},
+                                {0}};
+
+const Option MEMORY_OPTIONS[] = {
+    {"memory", OPTION_SIZE, COMMON(memory), "SIZE",
+     "Working memory of each rank; larger work goes in batches", .lowest = 0x1p20},
+    {0}};
 
 static Status read_separator(const char *text, int *separator) {
   *separator = !text                                                  ? 0
@@ -49,7 +58,7 @@ static Status read_separator(const char *text, int *separator) {
 }
 
 Status call_triple_options(const Call *call, ValueNeed values, TimeNeed times, TripleOptions *options) {
-  const Arguments *arguments = &call->arguments;
+  const Arguments *arguments = call->arguments;
   *options = (TripleOptions){arguments->encoding, arguments->columns, .values = values, .times = times};
   return read_separator(arguments->separator, &options->separator);
 }
@@ -89,7 +98,7 @@ static void write_member(Line *line, int64_t index, const void *context) {
 
 Status call_print_result(Call *call, const Output *output) {
   static const Output standard = {.is_direct = true};
-  const char *report = call->arguments.report;
+  const char *report = call->arguments->report;
   if (!output) output = &standard;
   if (!output->path && report && (strcmp(report, "-") == 0 || strcmp(report, "/dev/stdout") == 0))
     return NULL;

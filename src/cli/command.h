@@ -3,30 +3,24 @@
 
 #include "cli/options.h"
 #include "comm/job.h"
-#include "factor/settings.h"
+
 #include "io/output.h"
 #include "io/triples.h"
 
-// Everything that any option sets. A command's tables say which members it uses.
+// What the shared option tables set. A command's own options fill a struct that starts with this one.
 typedef struct {
   JobOptions job;
   const char *output, *report;
   const char *encoding, *separator, *columns;
-  Settings settings;
-  const char *test, *test_pairs, *init;
-  double holdout;
-  int split, folds, side;
-  Numbers factor_grid, lambda_grid;
-  Texts named;
-  const char *ratings, *items, *exclude, *names;
-  bool include_seen;
+  bool implicit;
+  int64_t memory;  // Negative for no limit.
 } Arguments;
 
-#define AT(member) offsetof(Arguments, member)
+#define COMMON(member) offsetof(Arguments, member)
 
 typedef struct {
   Job *job;
-  Arguments arguments;
+  Arguments *arguments;
   const char *const *operands;
   int operand_count;
   Output output;  // Checked before the command runs.
@@ -38,6 +32,7 @@ typedef struct {
   Syntax syntax;
   int least_operands, most_operands;
   Status (*run)(Call *call);
+  size_t arguments_bytes;
 } Command;
 
 // Ends in NULL.
@@ -47,7 +42,7 @@ extern const Command factor_train_command, factor_evaluate_command, factor_predi
     info_command, generate_command, doctor_command;
 
 // Every command has RUN_OPTIONS.
-extern const Option RUN_OPTIONS[], TEXT_OPTIONS[], TABLE_OPTIONS[];
+extern const Option RUN_OPTIONS[], TEXT_OPTIONS[], TABLE_OPTIONS[], COUNT_OPTIONS[], MEMORY_OPTIONS[];
 
 Status call_triple_options(const Call *call, ValueNeed values, TimeNeed times, TripleOptions *options);
 

@@ -104,4 +104,5 @@ const Command doctor_command = {"doctor",
                                  {TABLE_OPTIONS, RUN_OPTIONS}},
                                 0,
                                 0,
-                                run};
+                                run,
+                                sizeof(Arguments)};

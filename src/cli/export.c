@@ -5,12 +5,11 @@
 #include "io/table.h"
 
 static const Option OPTIONS[] = {
-    {"output", OPTION_TEXT, AT(output), "FILE",
+    {"output", OPTION_TEXT, COMMON(output), "FILE",
      "A .tsv or .csv file; .mtx for ratings; .npy for factors (default: standard output)", .letter = 'o'},
-    {"side", OPTION_CHOICE, AT(side), NULL, "Whose factors (default: both in a table, the items' in .npy)",
+    {"side", OPTION_CHOICE, FACTOR(side), NULL,
+     "Whose factors (default: both in a table, the items' in .npy)",
      .choices = (const char *const[]){"users", "items", NULL}},
-    {"implicit", OPTION_FLAG, AT(settings.design.implicit),
-     .help = "The values are counts, and repeated pairs add up"},
     {0}};
 
 typedef struct {
@@ -51,7 +50,7 @@ static Status export_table(Call *call, const ModelFile *file) {
   Table table;
   Status status = table_open(&table, &call->job->comm, &call->output, header);
   for (Side side = USERS; side < SIDES && !status; side++)
-    if (call->arguments.side == UNSET || call->arguments.side == (int)side)
+    if (factor_arguments(call)->side == UNSET || factor_arguments(call)->side == (int)side)
       status = append_side(call, file, side, &table);
   return table_close(&table, status);
 }
@@ -64,11 +63,11 @@ static Status export_model(Call *call) {
   job_phase(call->job, "write");
   if (!as_array) return export_table(call, &file);
   if (call->job->comm.rank != 0) return NULL;
-  if (call->arguments.side == UNSET)
+  if (factor_arguments(call)->side == UNSET)
     job_say(call->job, "writing the items' factors; --side users writes the users'");
   const Design *design = &file.model.design;
   HostVectors vectors;
-  TRY(model_file_vectors(&file, &call->memory, call->arguments.side == USERS ? USERS : ITEMS,
+  TRY(model_file_vectors(&file, &call->memory, factor_arguments(call)->side == USERS ? USERS : ITEMS,
                          design->precision, &vectors));
   return npy_write(&call->output, design->precision, vectors.values, vectors.count, design->factors);
 }
@@ -77,12 +76,12 @@ static Status run(Call *call) {
   SCOPED_SOURCE Source source = {0};
   if (is_hdf5(call->operands[0])) TRY(source_open(&source, call->operands[0]));
   if (strcmp(source.kind, MODEL_KIND) == 0) return export_model(call);
-  if (call->arguments.side != UNSET)
+  if (factor_arguments(call)->side != UNSET)
     return REFUSE("%s: --side is for a model, and this is none", call->operands[0]);
   if (!has_extension(call->output.path, ".mtx")) TRY(call_check_table(call));
   Dataset ratings;
-  TRY(factor_read_ratings(call, &call->arguments.settings.design, call->operands[0], TIMES_OPTIONAL,
-                          &ratings));
+  TRY(factor_read_ratings(call, &(Design){.implicit = call->arguments->implicit}, call->operands[0],
+                          TIMES_OPTIONAL, &ratings));
   job_phase(call->job, "write");
   dataset_record(&ratings, call->job->report.result);
   return dataset_write_text(&call->job->comm, &call->output, &ratings);
@@ -92,7 +91,8 @@ const Command export_command = {"export",
                                 {"FILE",
                                  "Write ratings or a model's factors for other programs",
                                  "lode export model.h5 --side items -o items.npy",
-                                 {OPTIONS, TEXT_OPTIONS, RUN_OPTIONS}},
+                                 {OPTIONS, COUNT_OPTIONS, TEXT_OPTIONS, RUN_OPTIONS}},
                                 1,
                                 1,
-                                run};
+                                run,
+                                sizeof(FactorArguments)};

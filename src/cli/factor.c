@@ -4,39 +4,39 @@
 #include "io/lists.h"
 
 const Option SOLVER_OPTIONS[] = {
-    {"solver", OPTION_CHOICE, AT(settings.solver), NULL, "The method", "als", .choices = SOLVER_NAMES},
-    {"iterations", OPTION_INTEGER, AT(settings.iterations), "N",
+    {"solver", OPTION_CHOICE, FACTOR(settings.solver), NULL, "The method", "als", .choices = SOLVER_NAMES},
+    {"iterations", OPTION_INTEGER, FACTOR(settings.iterations), "N",
      "Passes over the ratings (default 15 for als and ccd++, else 30)", .lowest = 1, .highest = 1e6},
-    {"inner-iterations", OPTION_INTEGER, AT(settings.inner_iterations), "N",
+    {"inner-iterations", OPTION_INTEGER, FACTOR(settings.inner_iterations), "N",
      "For ccd++: sweeps for each factor (default 1)", .lowest = 1, .highest = 1e6},
-    {"learning-rate", OPTION_NUMBER, AT(settings.learning_rate), "RATE",
+    {"learning-rate", OPTION_NUMBER, FACTOR(settings.learning_rate), "RATE",
      "For sgd and dsgd: a fixed step, on ratings of unit spread (default: adaptive)", .lowest = 1e-30,
      .highest = 1e30},
-    {"no-bias", OPTION_FLAG, AT(settings.design.no_bias), .help = "Predict by the factors alone"},
-    {"penalty", OPTION_CHOICE, AT(settings.design.penalty), NULL,
+    {"no-bias", OPTION_FLAG, FACTOR(settings.design.no_bias), .help = "Predict by the factors alone"},
+    {"penalty", OPTION_CHOICE, FACTOR(settings.design.penalty), NULL,
      "Whether lambda is weighted by rating counts (default weighted)", .choices = PENALTY_NAMES},
-    {"implicit", OPTION_FLAG, AT(settings.design.implicit),
+    {"implicit", OPTION_FLAG, FACTOR(settings.design.implicit),
      .help = "The values count plays, clicks or purchases"},
-    {"alpha", OPTION_NUMBER, AT(settings.design.alpha), "A", "Confidence is 1 + A log(1 + value) (default 1)",
-     .lowest = 0, .highest = 1e30},
-    {"confidence", OPTION_CHOICE, AT(settings.design.confidence), NULL,
+    {"alpha", OPTION_NUMBER, FACTOR(settings.design.alpha), "A",
+     "Confidence is 1 + A log(1 + value) (default 1)", .lowest = 0, .highest = 1e30},
+    {"confidence", OPTION_CHOICE, FACTOR(settings.design.confidence), NULL,
      "With linear, it is 1 + A value (default log)", .choices = CONFIDENCE_NAMES},
-    {"precision", OPTION_CHOICE, AT(settings.design.precision), NULL,
+    {"precision", OPTION_CHOICE, FACTOR(settings.design.precision), NULL,
      "Of the factors and the arithmetic (default single)", .choices = PRECISION_NAMES},
-    {"patience", OPTION_INTEGER, AT(settings.patience), "N",
+    {"patience", OPTION_INTEGER, FACTOR(settings.patience), "N",
      "Stop after N iterations without a better held-out error, and keep the best model", .lowest = 1,
      .highest = INFINITY},
-    {"top", OPTION_INTEGER, AT(settings.top), "N",
+    {"top", OPTION_INTEGER, FACTOR(settings.top), "N",
      "Measure the ranking of held-out items at N (default 10 with --implicit)", .lowest = 1,
      .highest = INFINITY},
     {0}};
 
 const Option LIST_OPTIONS[] = {
-    {"top", OPTION_INTEGER, AT(settings.top), "N", "The length of each list", "10", .lowest = 1,
+    {"top", OPTION_INTEGER, FACTOR(settings.top), "N", "The length of each list", "10", .lowest = 1,
      .highest = INFINITY},
-    {"items", OPTION_INPUT, AT(items), "FILE", .help = "Show only these items, one on each line"},
-    {"exclude", OPTION_INPUT, AT(exclude), "FILE", .help = "Never show these items"},
-    {"names", OPTION_INPUT, AT(names), "FILE", .help = "Add titles from a table of items and titles"},
+    {"items", OPTION_INPUT, FACTOR(items), "FILE", .help = "Show only these items, one on each line"},
+    {"exclude", OPTION_INPUT, FACTOR(exclude), "FILE", .help = "Never show these items"},
+    {"names", OPTION_INPUT, FACTOR(names), "FILE", .help = "Add titles from a table of items and titles"},
     {0}};
 
 Status factor_read_ratings(Call *call, const Design *design, const char *path, TimeNeed times,
@@ -56,7 +56,7 @@ Status factor_load_model(Call *call, const ModelFile *file, double core_seconds,
 }
 
 static Status find_queries(Call *call, const Model *model, const Names *otherwise, Request *request) {
-  const Texts *named = &call->arguments.named;
+  const Texts *named = &factor_arguments(call)->named;
   const Names *known = side_names(&model->labels, request->side);
   Names wanted = *otherwise;
   Span *spans = NEW(&call->memory, Span, named->count);
@@ -75,16 +75,17 @@ static Status find_queries(Call *call, const Model *model, const Names *otherwis
 }
 
 static Status find_allowed(Call *call, const Names *items, const int64_t **result) {
-  const Arguments *arguments = &call->arguments;
+  const FactorArguments *arguments = factor_arguments(call);
   Comm *comm = &call->job->comm;
   int64_t *allowed = NEW(&call->memory, int64_t, items->count),
           *excluded = NEW(&call->memory, int64_t, items->count), found = 0;
   TRY(arena_status(&call->memory));
-  if (arguments->items) TRY(list_read(comm, arguments->items, arguments->encoding, items, allowed, &found));
+  if (arguments->items)
+    TRY(list_read(comm, arguments->items, arguments->common.encoding, items, allowed, &found));
   if (arguments->items && !found)
     return REFUSE("%s: none of its lines is an item of the model", arguments->items);
   if (arguments->exclude)
-    TRY(list_read(comm, arguments->exclude, arguments->encoding, items, excluded, &found));
+    TRY(list_read(comm, arguments->exclude, arguments->common.encoding, items, excluded, &found));
   if (arguments->exclude)
     job_say(call->job, "%s: %lld of the model's items are excluded", arguments->exclude, (long long)found);
   for (int32_t i = 0; i < items->count; i++) allowed[i] = (allowed[i] || !arguments->items) && !excluded[i];
@@ -93,7 +94,7 @@ static Status find_allowed(Call *call, const Names *items, const int64_t **resul
 }
 
 Status factor_write_lists(Call *call, const Model *model, Side side, const Names *otherwise) {
-  const Arguments *arguments = &call->arguments;
+  const FactorArguments *arguments = factor_arguments(call);
   const Names *items = &model->labels.column_names;
   Names titles;
   Request request = {side, .top = arguments->settings.top, .include_seen = arguments->include_seen,
@@ -101,6 +102,7 @@ Status factor_write_lists(Call *call, const Model *model, Side side, const Names
   TRY(find_queries(call, model, otherwise, &request));
   TRY(find_allowed(call, items, &request.allowed));
   if (arguments->names)
-    TRY(titles_read(&call->job->comm, &call->memory, arguments->names, arguments->encoding, items, &titles));
+    TRY(titles_read(&call->job->comm, &call->memory, arguments->names, arguments->common.encoding, items,
+                    &titles));
   return recommend_write(call->job, model, &request, &call->output);
 }

@@ -4,6 +4,24 @@
 #include "cli/command.h"
 #include "factor/model_file.h"
 
+typedef struct {
+  Arguments common;
+  Settings settings;
+  const char *test, *test_pairs, *init;
+  double holdout;
+  int split, folds, side;
+  Numbers factor_grid, lambda_grid;
+  Texts named;
+  const char *ratings, *items, *exclude, *names;
+  bool include_seen;
+} FactorArguments;
+
+#define FACTOR(member) offsetof(FactorArguments, member)
+
+static inline FactorArguments *factor_arguments(const Call *call) {
+  return (FactorArguments *)call->arguments;
+}
+
 // All that shapes training, but for the factors and lambda, which `tune` takes as lists.
 extern const Option SOLVER_OPTIONS[];
 // For the lists of `recommend` and `similar`.

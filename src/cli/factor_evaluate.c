@@ -2,7 +2,7 @@
 #include "factor/evaluate.h"
 
 static const Option OPTIONS[] = {
-    {"top", OPTION_INTEGER, AT(settings.top), "N",
+    {"top", OPTION_INTEGER, FACTOR(settings.top), "N",
      "Measure the ranking at N too (default 10 for an implicit model)", .lowest = 1, .highest = INFINITY},
     {0}};
 
@@ -16,9 +16,9 @@ static Status run(Call *call) {
   TRY(call_check_table(call));
   TRY(model_file_open(&file, &job->comm, call->operands[0]));
   TRY(factor_read_ratings(call, &file.model.design, call->operands[1], TIMES_IGNORED, &ratings));
-  int top = call->arguments.settings.top == UNSET && file.model.design.implicit
+  int top = factor_arguments(call)->settings.top == UNSET && file.model.design.implicit
                 ? DEFAULT_TOP
-                : call->arguments.settings.top;
+                : factor_arguments(call)->settings.top;
   TRY(factor_load_model(call, &file,
                         top == UNSET ? 0 : ranking_core_seconds(&file.model, ratings.labels.row_names.count),
                         &model));
@@ -49,4 +49,5 @@ const Command factor_evaluate_command = {"factor evaluate",
                                           {OPTIONS, TABLE_OPTIONS, TEXT_OPTIONS, RUN_OPTIONS}},
                                          2,
                                          2,
-                                         run};
+                                         run,
+                                         sizeof(FactorArguments)};

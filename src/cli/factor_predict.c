@@ -66,4 +66,5 @@ const Command factor_predict_command = {"factor predict",
                                          {TABLE_OPTIONS, TEXT_OPTIONS, RUN_OPTIONS}},
                                         2,
                                         2,
-                                        run};
+                                        run,
+                                        sizeof(FactorArguments)};

@@ -3,15 +3,16 @@
 #include "factor/recommend.h"
 
 static const Option OPTIONS[] = {
-    {"user", OPTION_TEXTS, AT(named), "ID", .help = "Serve this user; may be repeated (default: all)"},
-    {"ratings", OPTION_INPUT, AT(ratings), "FILE",
+    {"user", OPTION_TEXTS, FACTOR(named), "ID", .help = "Serve this user; may be repeated (default: all)"},
+    {"ratings", OPTION_INPUT, FACTOR(ratings), "FILE",
      .help = "Serve the users of these ratings, without retraining"},
-    {"include-seen", OPTION_FLAG, AT(include_seen), .help = "Also show the items that a user already has"},
+    {"include-seen", OPTION_FLAG, FACTOR(include_seen),
+     .help = "Also show the items that a user already has"},
     {0}};
 
 static Status run(Call *call) {
   Job *job = call->job;
-  const Arguments *arguments = &call->arguments;
+  const FactorArguments *arguments = factor_arguments(call);
   SCOPED_MODEL_FILE ModelFile file = {0};
   Dataset fresh;
   Model model;
@@ -41,4 +42,5 @@ const Command factor_recommend_command = {
      {OPTIONS, LIST_OPTIONS, TABLE_OPTIONS, TEXT_OPTIONS, RUN_OPTIONS}},
     1,
     1,
-    run};
+    run,
+    sizeof(FactorArguments)};

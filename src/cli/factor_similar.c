@@ -1,7 +1,7 @@
 #include "cli/factor.h"
 #include "factor/evaluate.h"
 
-static const Option OPTIONS[] = {{"item", OPTION_TEXTS, AT(named), "ID",
+static const Option OPTIONS[] = {{"item", OPTION_TEXTS, FACTOR(named), "ID",
                                   .help = "Find the items like this one; may be repeated (default: all)"},
                                  {0}};
 
@@ -11,7 +11,7 @@ static Status run(Call *call) {
   TRY(call_check_table(call));
   TRY(model_file_open(&file, &call->job->comm, call->operands[0]));
   const Names *items = &file.model.labels.column_names;
-  int named = call->arguments.named.count;
+  int named = factor_arguments(call)->named.count;
   TRY(factor_load_model(call, &file, ranking_core_seconds(&file.model, named ? named : items->count),
                         &model));
   return factor_write_lists(call, &model, ITEMS, items);
@@ -24,4 +24,5 @@ const Command factor_similar_command = {"factor similar",
                                          {OPTIONS, LIST_OPTIONS, TABLE_OPTIONS, TEXT_OPTIONS, RUN_OPTIONS}},
                                         1,
                                         1,
-                                        run};
+                                        run,
+                                        sizeof(FactorArguments)};

@@ -3,23 +3,23 @@
 #include "factor/train.h"
 
 static const Option OPTIONS[] = {
-    {"output", OPTION_TEXT, AT(output), "FILE", "Store the model, as HDF5", .letter = 'o'},
-    {"factors", OPTION_INTEGER, AT(settings.design.factors), "N",
+    {"output", OPTION_TEXT, COMMON(output), "FILE", "Store the model, as HDF5", .letter = 'o'},
+    {"factors", OPTION_INTEGER, FACTOR(settings.design.factors), "N",
      "Factors for each user and item (default 32)", .lowest = 1, .highest = FACTOR_LIMIT},
-    {"lambda", OPTION_NUMBER, AT(settings.design.lambda), "L",
+    {"lambda", OPTION_NUMBER, FACTOR(settings.design.lambda), "L",
      "Weight of the penalty (default: from the ratings' spread and counts)", .lowest = 0, .highest = 1e30},
-    {"test", OPTION_INPUT, AT(test), "FILE", .help = "Measure the model on these ratings"},
-    {"holdout", OPTION_NUMBER, AT(holdout), "FRACTION",
+    {"test", OPTION_INPUT, FACTOR(test), "FILE", .help = "Measure the model on these ratings"},
+    {"holdout", OPTION_NUMBER, FACTOR(holdout), "FRACTION",
      "Hold out this share of the ratings, and measure on it", .lowest = 0, .highest = 1},
-    {"split", OPTION_CHOICE, AT(split), NULL,
+    {"split", OPTION_CHOICE, FACTOR(split), NULL,
      "Hold out anywhere, a share of each user's, or the latest (default random)",
      .choices = (const char *const[]){"random", "user", "time", NULL}},
-    {"test-pairs", OPTION_INPUT, AT(test_pairs), "FILE", .help = "Hold out the ratings of these pairs"},
-    {"init", OPTION_INPUT, AT(init), "MODEL", .help = "Continue from this model, and take its settings"},
+    {"test-pairs", OPTION_INPUT, FACTOR(test_pairs), "FILE", .help = "Hold out the ratings of these pairs"},
+    {"init", OPTION_INPUT, FACTOR(init), "MODEL", .help = "Continue from this model, and take its settings"},
     {0}};
 
 static Status check_holdout(Call *call) {
-  Arguments *arguments = &call->arguments;
+  FactorArguments *arguments = factor_arguments(call);
   if (arguments->holdout == 1) return REFUSE("--holdout 1 would leave nothing to train on");
   int ways = (arguments->test != NULL) + (arguments->holdout > 0) + (arguments->test_pairs != NULL);
   if (ways > 1) return REFUSE("give only one of --test, --holdout and --test-pairs");
@@ -31,7 +31,7 @@ static Status check_holdout(Call *call) {
 }
 
 static Status mark_held_out(Call *call, Arena *arena, const Dataset *ratings, uint8_t **marks) {
-  const Arguments *arguments = &call->arguments;
+  const FactorArguments *arguments = factor_arguments(call);
   if (!arguments->test_pairs)
     return split_mark_share(call->job, arena, ratings,
                             arguments->split == UNSET ? SPLIT_RANDOM : (SplitKind)arguments->split,
@@ -45,7 +45,7 @@ static Status mark_held_out(Call *call, Arena *arena, const Dataset *ratings, ui
 }
 
 static Status read_parts(Call *call, Dataset *training, Dataset *held_out) {
-  const Arguments *arguments = &call->arguments;
+  const FactorArguments *arguments = factor_arguments(call);
   const Design *design = &arguments->settings.design;
   TRY(factor_read_ratings(call, design, call->operands[0],
                           arguments->split == SPLIT_TIME ? TIMES_REQUIRED : TIMES_IGNORED, training));
@@ -63,7 +63,7 @@ static Status read_parts(Call *call, Dataset *training, Dataset *held_out) {
 
 // The earlier model's biases are measured from its mean, so that stays.
 static Status start_model(Call *call, Problem *problem, const ModelFile *earlier, Model *model) {
-  Settings *settings = &call->arguments.settings;
+  Settings *settings = &factor_arguments(call)->settings;
   *model = problem_model(problem, &settings->design);
   settings->design = model->design;
   if (earlier) {
@@ -80,12 +80,12 @@ static Status start_model(Call *call, Problem *problem, const ModelFile *earlier
 static Status store_model(Call *call, const Dataset *held_out, const ModelFile *earlier, Model *model) {
   Job *job = call->job;
   job_phase(job, "write");
-  if (held_out->count && !call->arguments.test)
+  if (held_out->count && !factor_arguments(call)->test)
     TRY(dataset_align(&job->comm, &call->memory, &held_out->matrix, &held_out->labels, &model->labels,
                       UNKNOWNS_DROPPED, &model->withheld));
   if (earlier) TRY(model_file_add_pairs(earlier, &job->comm, &call->memory, model));
   cJSON *notes = cJSON_CreateObject();
-  settings_record(&call->arguments.settings, notes);
+  settings_record(&factor_arguments(call)->settings, notes);
   json_set_number(notes, "seed", (double)job->options.seed);
   Status status = model_write(job, &call->output, model, notes);
   cJSON_Delete(notes);
@@ -94,7 +94,7 @@ static Status store_model(Call *call, const Dataset *held_out, const ModelFile *
 
 static Status train(Call *call, const ModelFile *earlier) {
   Job *job = call->job;
-  Settings *settings = &call->arguments.settings;
+  Settings *settings = &factor_arguments(call)->settings;
   cJSON *result = job->report.result;
   TRY(settings_complete(settings, earlier ? &earlier->model.design : NULL));
   job_expect(job, settings_core_seconds(settings, triples_estimate(call->operands[0])));
@@ -118,17 +118,18 @@ static Status train(Call *call, const ModelFile *earlier) {
   if (test.count) json_set_number(result, "test_ratings", (double)test.count);
   json_set_number(result, "lambda", model.design.lambda);
   TRY(train_model(&problem, settings, &test, false, &model, result));
-  if (call->arguments.output) TRY(store_model(call, &held_out, earlier, &model));
+  if (call->arguments->output) TRY(store_model(call, &held_out, earlier, &model));
   job_phase(job, "finish");
   return call_print_result(call, NULL);
 }
 
 static Status run(Call *call) {
   SCOPED_MODEL_FILE ModelFile earlier = {0};
-  if (call->arguments.output) TRY(call_check_hdf5(call));
+  if (call->arguments->output) TRY(call_check_hdf5(call));
   TRY(check_holdout(call));
-  if (call->arguments.init) TRY(model_file_open(&earlier, &call->job->comm, call->arguments.init));
-  return train(call, call->arguments.init ? &earlier : NULL);
+  if (factor_arguments(call)->init)
+    TRY(model_file_open(&earlier, &call->job->comm, factor_arguments(call)->init));
+  return train(call, factor_arguments(call)->init ? &earlier : NULL);
 }
 
 const Command factor_train_command = {
@@ -139,4 +140,5 @@ const Command factor_train_command = {
      {OPTIONS, SOLVER_OPTIONS, TEXT_OPTIONS, RUN_OPTIONS}},
     1,
     1,
-    run};
+    run,
+    sizeof(FactorArguments)};

@@ -3,11 +3,11 @@
 #include "io/table.h"
 
 static const Option OPTIONS[] = {
-    {"folds", OPTION_INTEGER, AT(folds), "K", "Parts to cut the ratings into", "5", .lowest = 2,
+    {"folds", OPTION_INTEGER, FACTOR(folds), "K", "Parts to cut the ratings into", "5", .lowest = 2,
      .highest = 1000},
-    {"factors", OPTION_NUMBERS, AT(factor_grid), "N,...", "Numbers of factors to try", "32", .lowest = 1,
+    {"factors", OPTION_NUMBERS, FACTOR(factor_grid), "N,...", "Numbers of factors to try", "32", .lowest = 1,
      .highest = FACTOR_LIMIT},
-    {"lambda", OPTION_NUMBERS, AT(lambda_grid), "L,...",
+    {"lambda", OPTION_NUMBERS, FACTOR(lambda_grid), "L,...",
      "Weights of the penalty to try (default: as `factor train` chooses)", .lowest = 0, .highest = 1e30},
     {0}};
 
@@ -17,7 +17,8 @@ typedef struct {
 } Results;
 
 static Status make_grid(Call *call, Results *grid) {
-  const Numbers *factors = &call->arguments.factor_grid, *lambdas = &call->arguments.lambda_grid;
+  const Numbers *factors = &factor_arguments(call)->factor_grid,
+                *lambdas = &factor_arguments(call)->lambda_grid;
   grid->trials = NEW(&call->memory, Trial, factors->count * larger(1, lambdas->count));
   TRY(arena_status(&call->memory));
   for (int i = 0; i < factors->count; i++) {
@@ -31,11 +32,11 @@ static Status make_grid(Call *call, Results *grid) {
 }
 
 static double core_seconds(const Call *call, const Results *grid, int64_t ratings) {
-  Settings settings = call->arguments.settings;
+  Settings settings = factor_arguments(call)->settings;
   double seconds = 0;
   for (int i = 0; i < grid->count; i++) {
     settings.design.factors = grid->trials[i].factors;
-    seconds += settings_core_seconds(&settings, ratings) * (call->arguments.folds - 1);
+    seconds += settings_core_seconds(&settings, ratings) * (factor_arguments(call)->folds - 1);
   }
   return seconds;
 }
@@ -53,7 +54,7 @@ static void write_line(Line *line, int64_t index, const void *context) {
 
 static Status run(Call *call) {
   Job *job = call->job;
-  Settings *settings = &call->arguments.settings;
+  Settings *settings = &factor_arguments(call)->settings;
   Results grid = {0};
   Dataset ratings;
   settings->design.factors = UNSET;
@@ -64,7 +65,7 @@ static Status run(Call *call) {
   job_expect(job, core_seconds(call, &grid, triples_estimate(call->operands[0])));
   TRY(factor_read_ratings(call, &settings->design, call->operands[0], TIMES_IGNORED, &ratings));
   TRY(job_choose_device(job, core_seconds(call, &grid, ratings.count)));
-  TRY(tune_trials(job, &ratings, settings, call->arguments.folds, grid.trials, grid.count));
+  TRY(tune_trials(job, &ratings, settings, factor_arguments(call)->folds, grid.trials, grid.count));
 
   job_phase(job, "write");
   bool implicit = settings->design.implicit;
@@ -92,4 +93,5 @@ const Command factor_tune_command = {
      {OPTIONS, SOLVER_OPTIONS, TABLE_OPTIONS, TEXT_OPTIONS, RUN_OPTIONS}},
     1,
     1,
-    run};
+    run,
+    sizeof(FactorArguments)};

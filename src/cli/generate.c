@@ -12,7 +12,7 @@ static const Option OPERANDS[] = {
     {"SIZE", OPTION_LONG, offsetof(Operands, lines), .lowest = 0, .highest = 0x1p62},
     {"SEED", OPTION_LONG, offsetof(Operands, seed), .lowest = 0, .highest = 0x1p64}};
 
-static const Option OPTIONS[] = {{"output", OPTION_TEXT, AT(output), "FILE",
+static const Option OPTIONS[] = {{"output", OPTION_TEXT, COMMON(output), "FILE",
                                   "The text file to write (default: standard output)", .letter = 'o'},
                                  {0}};
 
@@ -36,4 +36,5 @@ const Command generate_command = {"generate",
                                    {OPTIONS, RUN_OPTIONS}},
                                   2,
                                   3,
-                                  run};
+                                  run,
+                                  sizeof(Arguments)};

@@ -21,8 +21,8 @@ static Status describe_ratings(Call *call) {
   TripleOptions options;
   Dataset ratings;
   Summary summary;
-  TRY(call_triple_options(call, call->arguments.settings.design.implicit ? VALUES_COUNTS : VALUES_REQUIRED,
-                          TIMES_IGNORED, &options));
+  TRY(call_triple_options(call, call->arguments->implicit ? VALUES_COUNTS : VALUES_REQUIRED, TIMES_IGNORED,
+                          &options));
   TRY(dataset_read(&call->job->comm, &call->memory, call->operands[0], &options, &ratings, NULL));
   TRY(partition_summarize(&call->job->comm, &ratings.matrix, &summary));
   cJSON *result = call->job->report.result;
@@ -45,15 +45,12 @@ static Status run(Call *call) {
   return call_print_result(call, &call->output);
 }
 
-static const Option OPTIONS[] = {{"implicit", OPTION_FLAG, AT(settings.design.implicit),
-                                  .help = "The values are counts, and 1 where missing"},
-                                 {0}};
-
 const Command info_command = {"info",
                               {"FILE",
                                "Say what a model or a ratings file holds",
                                "lode info model.h5",
-                               {OPTIONS, TABLE_OPTIONS, TEXT_OPTIONS, RUN_OPTIONS}},
+                               {COUNT_OPTIONS, TABLE_OPTIONS, TEXT_OPTIONS, RUN_OPTIONS}},
                               1,
                               1,
-                              run};
+                              run,
+                              sizeof(Arguments)};

@@ -51,7 +51,7 @@ static Status write_report(Job *job, const Command *command, const Output *outpu
 
 static Status run_parsed(Call *call, const Command *command, const Parsed *parsed) {
   Job *job = call->job;
-  Arguments *arguments = &call->arguments;
+  Arguments *arguments = call->arguments;
   call->operands = parsed->operands.texts;
   call->operand_count = parsed->operands.count;
   if (call->operand_count < command->least_operands || call->operand_count > command->most_operands)
@@ -72,7 +72,9 @@ static Status run_parsed(Call *call, const Command *command, const Parsed *parse
 
 static Status run_command(Call *call, const Command *command, int argc, char **argv) {
   Parsed parsed;
-  TRY(options_parse(&call->memory, &command->syntax, argc, argv, &call->arguments, &parsed));
+  call->arguments = arena_allocate(&call->memory, 1, command->arguments_bytes);
+  TRY(arena_status(&call->memory));
+  TRY(options_parse(&call->memory, &command->syntax, argc, argv, call->arguments, &parsed));
   if (!parsed.wants_help && !parsed.wants_version) return run_parsed(call, command, &parsed);
   if (call->job->comm.rank != 0) return NULL;
   char name[64];

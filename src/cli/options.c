@@ -1,6 +1,7 @@
 #include "cli/options.h"
 
 #include <argp.h>
+#include <ctype.h>
 #include <errno.h>
 #include <math.h>
 #include <stdlib.h>
@@ -66,6 +67,21 @@ static Status read_numbers(Arena *arena, const Option *option, const char *text,
   return NULL;
 }
 
+static Status read_size(const Option *option, const char *text, int64_t *bytes) {
+  static const char units[] = "KMGT";
+  char *end = NULL;
+  double size = strtod(text, &end);
+  const char *unit = *end ? strchr(units, toupper((unsigned char)*end)) : NULL;
+  if (unit) size = ldexp(size, 10 * (int)(unit - units + 1));
+  end += unit != NULL;
+  if ((*end && strcasecmp(end, "B") != 0 && strcasecmp(end, "iB") != 0) ||
+      !(size >= option->lowest && size < 0x1p62))
+    return REFUSE("--%s takes a size from %gM up, such as 512M or 20G, not \"%s\"", option->name,
+                  option->lowest / 0x1p20, text);
+  *bytes = (int64_t)size;
+  return NULL;
+}
+
 static Status append(Arena *arena, Texts *list, const char *text) {
   if ((list->count & (list->count - 1)) == 0)
     list->texts = arena_resize(arena, list->texts, list->count, 2 * list->count + 1, sizeof text);
@@ -92,6 +108,8 @@ Status option_read(Arena *arena, const Option *option, const char *text, void *v
       *(int64_t *)value = strspn(text, "0123456789") == strlen(text) ? (int64_t)strtoull(text, NULL, 10)
                                                                      : (int64_t)fmin(number, 0x1p62);
       return NULL;
+    case OPTION_SIZE:
+      return read_size(option, text, value);
     case OPTION_NUMBER:
       return read_number(option, text, false, &end, value);
     case OPTION_CHOICE:
@@ -112,7 +130,7 @@ Status option_read(Arena *arena, const Option *option, const char *text, void *v
 static Status initialize(Arena *arena, const Option *option, void *values) {
   void *value = (char *)values + option->offset;
   if (option->kind == OPTION_INTEGER || option->kind == OPTION_CHOICE) *(int *)value = -1;
-  if (option->kind == OPTION_LONG) *(int64_t *)value = -1;
+  if (option->kind == OPTION_LONG || option->kind == OPTION_SIZE) *(int64_t *)value = -1;
   if (option->kind == OPTION_NUMBER) *(double *)value = NAN;
   return option->initial ? option_read(arena, option, option->initial, values) : NULL;
 }
@@ -177,6 +195,7 @@ static cJSON *value_of(const Option *option, const void *value) {
     case OPTION_INTEGER:
       return *(const int *)value < 0 ? NULL : cJSON_CreateNumber(*(const int *)value);
     case OPTION_LONG:
+    case OPTION_SIZE:
       return *(const int64_t *)value < 0 ? NULL : cJSON_CreateNumber((double)*(const int64_t *)value);
     case OPTION_NUMBER:
       return isnan(*(const double *)value) ? NULL : cJSON_CreateNumber(*(const double *)value);

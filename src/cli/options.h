@@ -10,6 +10,7 @@ typedef enum {
   OPTION_FLAG,     // bool; false
   OPTION_INTEGER,  // int; -1
   OPTION_LONG,     // int64_t; -1
+  OPTION_SIZE,     // int64_t bytes, written as 512M or 20G; -1
   OPTION_NUMBER,   // double; NaN
   OPTION_CHOICE,   // int, the place among `choices`; -1
   OPTION_TEXT,     // const char *; NULL

@@ -101,21 +101,28 @@ void problem_free(Problem *problem) {
   arena_free(&problem->memory);
 }
 
+// The length of the row that a typical rating is in: the geometric mean over the ratings.
+static double typical_length(const Problem *problem, Side side) {
+  const int64_t *counts = problem->shares[side].counts;
+  double sum = 0;
+  for (int32_t i = 0; i < side_names(&problem->labels, side)->count; i++)
+    if (counts[i] > 1) sum += (double)counts[i] * log((double)counts[i]);
+  return exp(sum / (double)problem->count);
+}
+
 // The penalty should silence the components that noise alone would give. The largest of those grows with
-// the noise and with the roots of the mean row and column lengths; the factors were fitted on real data.
+// the noise and with the roots of the row and column lengths. The factors were fitted on real data.
 static void choose_lambda(const Problem *problem, Design *design) {
-  const double explicit_factor = 0.48, implicit_factor = 0.4;
-  double per_user = (double)problem->count / (double)problem->shares[USERS].active;
-  double per_item = (double)problem->count / (double)problem->shares[ITEMS].active;
-  double noise = sqrt(per_user) + sqrt(per_item);
-  if (design->penalty == PENALTY_WEIGHTED) noise /= sqrt(per_user * per_item);
-  design->lambda = design->bias_lambda =
-      noise * (design->implicit ? implicit_factor * problem->values.mean
-                                : explicit_factor * problem->values.deviation);
+  const double weighted_factor = 0.62, plain_factor = 0.55, implicit_factor = 0.3;
+  double user = sqrt(typical_length(problem, USERS)), item = sqrt(typical_length(problem, ITEMS));
+  double per_size = design->implicit                      ? implicit_factor * (user + item)
+                    : design->penalty == PENALTY_WEIGHTED ? weighted_factor * (1 / user + 1 / item)
+                                                          : plain_factor * (user + item);
+  design->lambda = per_size * (design->implicit ? problem->values.mean : problem->values.deviation);
   // Factors grow with the root of the ratings' scale, and biases with the scale itself. So one lambda
   // suits both only near a deviation of 1.
-  if (!design->implicit)
-    design->bias_lambda = noise * explicit_factor * fmax(0.5, fmin(2, problem->values.deviation));
+  design->bias_lambda =
+      design->no_bias ? design->lambda : per_size * fmax(0.5, fmin(2, problem->values.deviation));
 }
 
 Model problem_model(const Problem *problem, const Design *design) {

@@ -82,7 +82,7 @@ typedef struct {
 } Gradient;
 
 PORTABLE Gradient gradient_start(Real rr, Real tolerance) {
-  const Real underflow = (Real)1e-30;
+  const Real underflow = (Real)(sizeof(Real) == sizeof(float) ? 1e-30 : 1e-200);
   Gradient gradient = {rr, rr, real_max(rr * tolerance * tolerance, underflow)};
   return gradient;
 }
@@ -109,7 +109,7 @@ PORTABLE Real compare_pair(const Terms *terms, const float *values, int64_t at, 
                                                : prediction;
   double residual = target - prediction, error = target - clipped, loss = residual * residual;
   // The Gram matrices count every pair as a 0 of confidence 1, which this takes back.
-  if (terms->implicit && values) loss = loss * (1 + values[at]) - (double)prediction * prediction;
+  if (terms->implicit && values) loss = loss * (1.0 + values[at]) - (double)prediction * prediction;
   sums[SUM_LOSS] += loss;
   sums[SUM_SQUARED_ERROR] += error * error;
   sums[SUM_ABSOLUTE_ERROR] += fabs(error);
@@ -158,7 +158,7 @@ typedef struct {
 // The adaptive step shrinks with the root of the errors that the row has seen, as in AdaGrad. The present
 // error counts too, so that no outlier can throw a row far.
 PORTABLE Move sgd_move(const Terms *terms, Real rate, bool adaptive, Real error, Pace *pace, Real *bias) {
-  const Real errors_to_slow_down = 64;
+  const Real errors_to_slow_down = 8;
   pace->squared_errors += error * error;
   Real step = adaptive ? rate / real_sqrt(1 + pace->squared_errors * (1 / errors_to_slow_down)) : rate;
   if (terms->biased)

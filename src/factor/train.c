@@ -15,8 +15,8 @@ Status test_set_create(Problem *problem, const Dataset *ratings, TestSet *test) 
   return matrix_place(&problem->device_memory, &test->host, &test->placed);
 }
 
-// Vectors of about `length`. Without biases, the first factor starts out carrying the mean.
-static Status randomize(Problem *problem, Model *model, Side side, double length) {
+// Vectors of length 0.3 or so. Where the factors have to carry the mean, they all start on one side of zero.
+static Status randomize(Problem *problem, Model *model, Side side) {
   SCOPED Arena scratch = {0};
   const Vectors *vectors = &model->vectors[side];
   Precision precision = model->design.precision;
@@ -25,25 +25,23 @@ static Status randomize(Problem *problem, Model *model, Side side, double length
       arena_allocate(&scratch, (int64_t)vectors->count * vectors->width, real_bytes(precision)),
       arena_allocate(&scratch, vectors->count, real_bytes(precision)), 1};
   TRY(arena_status(&scratch));
-  double span = length * sqrt(12.0 / vectors->width),
-         mean = model->design.implicit ? 0 : model_objective(model).fallback;
-  double lead = side == USERS ? copysign(sqrt(fabs(mean)), mean) : sqrt(fabs(mean));
+  bool carries_mean = model->design.no_bias && !model->design.implicit;
+  double span = (carries_mean ? 0.52 : 1) / sqrt(vectors->width), centre = carries_mean ? 0 : 0.5;
   RandomPurpose purpose = side == USERS ? RANDOM_USER_FACTORS : RANDOM_ITEM_FACTORS;
 #pragma omp parallel for
   for (int64_t row = 0; row < vectors->count; row++)
     for (int k = 0; k < vectors->width; k++)
-      real_set(
-          precision, host.values, row * vectors->width + k,
-          span * (random_uniform(problem->job->options.seed, purpose, row, k) - 0.5) + (k == 0 ? lead : 0));
+      real_set(precision, host.values, row * vectors->width + k,
+               span * (random_uniform(problem->job->options.seed, purpose, row, k) - centre));
   return vectors_upload(&problem->job->device, precision, vectors, &host);
 }
 
 // The exact solvers find the users from the items, so only the stochastic ones need both to start off zero.
 Status train_initialize(Problem *problem, const Settings *settings, Arena *memory, Model *model) {
   TRY(model_allocate(memory, model));
-  double length = getenv("LEN") ? atof(getenv("LEN")) : 0.3;
-  if (is_stochastic(settings)) TRY(randomize(problem, model, USERS, length));
-  return randomize(problem, model, ITEMS, length);
+
+  if (is_stochastic(settings)) TRY(randomize(problem, model, USERS));
+  return randomize(problem, model, ITEMS);
 }
 
 // What the implicit objective charges for predicting anything but 0, summed over all pairs.

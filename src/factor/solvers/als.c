@@ -1,8 +1,9 @@
 // Alternating least squares: with the items fixed, each user is a small linear problem, and so the reverse.
 #include "factor/solvers/solver.h"
 
-// The other side is about to move, so solving a row more exactly buys nothing.
-static const double TOLERANCE = 0.1, EXACT_TOLERANCE = 1e-6;
+// The other side is about to move, so solving a row more exactly buys nothing. Without biases the mean
+// makes up most of a gradient, and the rest needs a closer look.
+static const double TOLERANCE = 0.1, UNBIASED_TOLERANCE = 0.01, EXACT_TOLERANCE = 1e-6;
 enum { STEP_LIMIT = 12 };
 
 // Half precision disturbs a prediction by about 1e-3 of the ratings' spread, which any real penalty
@@ -45,10 +46,11 @@ static Status start(Run *run) {
 
 static Status iterate(Run *run) {
   double *gram = run->state;
+  double tolerance = run->model->design.no_bias && !gram ? UNBIASED_TOLERANCE : TOLERANCE;
   for (Side side = USERS; side < SIDES; side++) {
     if (gram) TRY(model_gram(run->problem->job, run->model, !side, gram));
     run->kernels->solve(run->device,
-                        &(Solve){run_view(run, side), gram, TOLERANCE, STEP_LIMIT, may_be_coarse(run)});
+                        &(Solve){run_view(run, side), gram, tolerance, STEP_LIMIT, may_be_coarse(run)});
     TRY(run_share(run, side));
   }
   return NULL;

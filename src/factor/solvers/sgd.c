@@ -5,8 +5,8 @@
 #include "core/random.h"
 #include "factor/solvers/solver.h"
 
-// On ratings of unit size.
-static const double FIRST_RATE = 0.08;
+// On ratings of unit size. Without biases the factors are longer, as they carry the mean.
+static const double FIRST_RATE = 0.25, UNBIASED_FIRST_RATE = 0.125;
 // With fewer ratings than this, half precision would save no time worth having.
 enum { COARSE_RATINGS = 1 << 22 };
 
@@ -114,7 +114,9 @@ static Status start(Run *run) {
                        .objective = view.objective,
                        .grid = {grid.workers, (int)blocks},
                        .all_blocks = (int)blocks * comm->size,
-                       .rate = adaptive ? FIRST_RATE : run->settings->learning_rate,
+                       .rate = !adaptive               ? run->settings->learning_rate
+                               : view.objective.biased ? FIRST_RATE
+                                                       : UNBIASED_FIRST_RATE,
                        .adaptive = adaptive,
                        .exclusive = exclusive,
                        .coarse = adaptive && !exclusive && view.ratings.count >= COARSE_RATINGS};

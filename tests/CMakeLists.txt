@@ -1,0 +1,25 @@
+# Each test_*.c is a cmocka program. The test_*.py files drive the command line, under pytest.
+pkg_check_modules(CMOCKA IMPORTED_TARGET cmocka)
+if(NOT CMOCKA_FOUND)
+  message(STATUS "lode: no cmocka, so no tests")
+  return()
+endif()
+
+add_library(harness STATIC EXCLUDE_FROM_ALL support/harness.c factor/case.c)
+target_include_directories(harness PUBLIC .)
+target_link_libraries(harness PUBLIC engine PkgConfig::CMOCKA)
+
+add_custom_target(test_programs)
+file(GLOB programs CONFIGURE_DEPENDS */test_*.c)
+foreach(source ${programs})
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} EXCLUDE_FROM_ALL ${source})
+  target_link_libraries(${name} PRIVATE harness)
+  add_dependencies(test_programs ${name})
+  add_test(NAME ${name} COMMAND ${name})
+endforeach()
+
+# The system's Python is the one that has the distribution's packages.
+find_program(LODE_PYTHON python3 HINTS /usr/bin)
+add_test(NAME command_line COMMAND ${LODE_PYTHON} -m pytest -q -rs ${CMAKE_CURRENT_SOURCE_DIR})
+set_tests_properties(command_line PROPERTIES ENVIRONMENT LODE=$<TARGET_FILE:lode> TIMEOUT 3600)
