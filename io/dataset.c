@@ -7,6 +7,21 @@
 #include "io/hdf5/anndata_write.h"
 #include "io/table.h"
 
+static Status drop_zeros(Arena *arena, Sparse *matrix) {
+  SCOPED Arena scratch = {0};
+  uint8_t *is_zero = NEW(&scratch, uint8_t, matrix->count), any = 0;
+  TRY(arena_status(&scratch));
+  const float *values = matrix->values;
+  const int64_t count = matrix->count;
+#pragma omp parallel for reduction(| : any)
+  for (int64_t at = 0; at < count; at++) any |= is_zero[at] = values[at] == 0;
+  if (!any) return NULL;
+  Sparse all = *matrix;
+  TRY(sparse_select(arena, &all, is_zero, 0, matrix));
+  sparse_release(arena, &all);
+  return NULL;
+}
+
 Status dataset_read(Comm *comm, Arena *arena, const char *path, const TripleOptions *options,
                     Dataset *dataset, Sparse *earlier) {
   Triples triples;
@@ -17,11 +32,13 @@ Status dataset_read(Comm *comm, Arena *arena, const char *path, const TripleOpti
   int64_t listed = dataset->matrix.count;
   RepeatRule rule = options->values == VALUES_COUNTS && !earlier ? REPEATS_SUM : REPEATS_LAST;
   TRY(sparse_merge_repeats(arena, &dataset->matrix, rule, earlier));
-  int64_t counts[] = {dataset->matrix.count, listed - dataset->matrix.count};
+  int64_t repeats = listed - dataset->matrix.count;
+  if (rule == REPEATS_SUM) TRY(drop_zeros(arena, &dataset->matrix));
+  int64_t counts[] = {dataset->matrix.count, repeats};
   TRY(comm_reduce_integers(comm, counts, LENGTH(counts), COMM_SUM));
   dataset->count = counts[0];
   dataset->repeats = counts[1];
-  return NULL;
+  return dataset->count ? NULL : REFUSE("%s: every count is 0", path);
 }
 
 static void drop_unknown(Entries *entries, const Labels *labels) {

@@ -17,8 +17,8 @@ typedef struct {
   int64_t count, repeats;  // Over all ranks: the distinct pairs, and the entries that repeated one.
 } Dataset;
 
-// Counts add up when a pair repeats; of other values the last is kept. `earlier`, unless NULL, receives
-// what the last replaced, whatever the values are.
+// Counts add up when a pair repeats, and a count of 0 is left out; of other values the last is kept.
+// `earlier`, unless NULL, receives what the last replaced, whatever the values are.
 Status dataset_read(Comm *comm, Arena *arena, const char *path, const TripleOptions *options,
                     Dataset *dataset, Sparse *earlier);
 

@@ -38,10 +38,22 @@ static Status check_existing(Output *output, const struct stat *about, const cha
   return NULL;
 }
 
+// Spells a new file's path in full, so that two names for it compare equal.
+static Status resolve_new(Output *output) {
+  char copy[PATH_MAX], folder[PATH_MAX];
+  const char *slash = strrchr(output->path, '/');
+  snprintf(copy, sizeof copy, "%.*s.", slash ? (int)(slash + 1 - output->path) : 0, output->path);
+  if (!realpath(copy, folder)) return REFUSE("cannot write %s: %s", output->path, strerror(errno));
+  int length =
+      snprintf(output->target, sizeof output->target, "%s/%s", folder, slash ? slash + 1 : output->path);
+  return length < (int)sizeof output->target ? NULL
+                                             : REFUSE("cannot write %s: the path is too long", output->path);
+}
+
 static Status check_path(Output *output, const char *const *inputs, int input_count) {
   struct stat about;
-  snprintf(output->target, sizeof output->target, "%s", output->path);
-  if (stat(output->path, &about) == 0) TRY(check_existing(output, &about, inputs, input_count));
+  TRY(stat(output->path, &about) == 0 ? check_existing(output, &about, inputs, input_count)
+                                      : resolve_new(output));
   if (output->is_direct) return NULL;
   if (snprintf(output->draft, sizeof output->draft, "%s.part-XXXXXX", output->target) >=
       (int)sizeof output->draft)

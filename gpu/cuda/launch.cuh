@@ -59,8 +59,3 @@ template <typename T, int N>
 struct alignas(16) Pack {
   T at[N];
 };
-
-#include <stdlib.h>
-static inline int knob(const char *name, int otherwise) {
-  return getenv(name) ? atoi(getenv(name)) : otherwise;
-}

@@ -46,10 +46,13 @@ Status factor_read_ratings(Call *call, const Design *design, const char *path, T
   return dataset_read(&call->job->comm, &call->memory, path, &options, ratings, NULL);
 }
 
-Status factor_load_model(Call *call, const ModelFile *file, double core_seconds, Model *model) {
+Status factor_load_model(Call *call, const ModelFile *file, bool with_pairs, double core_seconds,
+                         Model *model) {
+  *model = file->model;
+  job_expect(call->job, core_seconds);
+  if (with_pairs) TRY(model_file_add_pairs(file, &call->job->comm, &call->memory, model));
   TRY(job_choose_device(call->job, core_seconds));
   job_phase(call->job, "load");
-  *model = file->model;
   TRY(model_allocate(&call->device_memory, model));
   for (Side side = USERS; side < SIDES; side++) TRY(model_file_load(file, &call->job->device, side, model));
   return NULL;

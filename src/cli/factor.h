@@ -32,7 +32,8 @@ Status factor_read_ratings(Call *call, const Design *design, const char *path, T
                            Dataset *ratings);
 
 // Chooses the device, and puts the file's model on it.
-Status factor_load_model(Call *call, const ModelFile *file, double core_seconds, Model *model);
+Status factor_load_model(Call *call, const ModelFile *file, bool with_pairs, double core_seconds,
+                         Model *model);
 
 // Serves LIST_OPTIONS for the named users or items. With none named, it serves `otherwise`.
 Status factor_write_lists(Call *call, const Model *model, Side side, const Names *otherwise);

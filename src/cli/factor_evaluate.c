@@ -19,12 +19,11 @@ static Status run(Call *call) {
   int top = factor_arguments(call)->settings.top == UNSET && file.model.design.implicit
                 ? DEFAULT_TOP
                 : factor_arguments(call)->settings.top;
-  TRY(factor_load_model(call, &file,
+  TRY(factor_load_model(call, &file, top != UNSET,
                         top == UNSET ? 0 : ranking_core_seconds(&file.model, ratings.labels.row_names.count),
                         &model));
   TRY(dataset_align(&job->comm, &call->memory, &ratings.matrix, &ratings.labels, &model.labels, UNKNOWNS_KEPT,
                     &aligned));
-  if (top != UNSET) TRY(model_file_add_pairs(&file, &job->comm, &call->memory, &model));
 
   job_phase(job, "evaluate");
   json_set_number(result, "ratings", (double)ratings.count);

@@ -48,7 +48,7 @@ static Status run(Call *call) {
   Predicted predicted = {.precision = file.model.design.precision};
   TRY(triples_read(&job->comm, &call->memory, call->operands[1], &options, &predicted.pairs));
   // Reading and writing a pair cost more than predicting it, so a GPU would never repay its start.
-  TRY(factor_load_model(call, &file, 0, &model));
+  TRY(factor_load_model(call, &file, false, 0, &model));
   job_phase(job, "predict");
   TRY(predict(call, &model, &predicted));
   job_phase(job, "write");

@@ -12,7 +12,7 @@ static Status run(Call *call) {
   TRY(model_file_open(&file, &call->job->comm, call->operands[0]));
   const Names *items = &file.model.labels.column_names;
   int named = factor_arguments(call)->named.count;
-  TRY(factor_load_model(call, &file, ranking_core_seconds(&file.model, named ? named : items->count),
+  TRY(factor_load_model(call, &file, false, ranking_core_seconds(&file.model, named ? named : items->count),
                         &model));
   return factor_write_lists(call, &model, ITEMS, items);
 }

@@ -38,14 +38,17 @@ typedef struct {
 // What `compare` adds up: the objective's share of the listed pairs, and the errors after clipping.
 enum { SUM_LOSS, SUM_SQUARED_ERROR, SUM_ABSOLUTE_ERROR, COMPARISON_SUMS };
 
-// A matrix's rows, cut where their indices cross a multiple of `width`, so that what one band of indices
-// points to stays in fast memory. Segments are in the order band, row.
+// A matrix's ratings, laid out for sweeps that are bound by memory. The indices are cut into bands, so that
+// what one band points to stays in fast memory. In the order band, row, the ratings form groups; each group
+// has one row, and a row's last group in a band is filled up with the index `width`, which stands for zeros.
+enum { GROUP_SIZE = 8, NARROW_BAND = UINT16_MAX };
+
 typedef struct {
-  int32_t width, count, segment_count, task_count;
-  const Segment *segments;
-  const int32_t *band_starts, *task_starts;  // Into `segments`. Tasks are about equal in work.
-  const int32_t *slots;                      // Each segment's place in the order row, band,
-  const int32_t *row_slots;                  // and where each row starts in that order.
+  int32_t width, count;
+  int64_t groups;
+  const int64_t *starts;  // Each band's first group.
+  const int32_t *rows;    // Of the groups, from the matrix's first.
+  const void *indices;    // From their band's first: 16 bits each up to a width of NARROW_BAND, else 32.
 } Bands;
 
 // A column of each side's factors, whose outer product is one of the model's components.
@@ -58,8 +61,9 @@ typedef struct {
   Matrix ratings;
   Bands bands;
   int32_t other_count;
-  void *residuals;
-  bool shifts;  // Whether to take `removed` from the residuals and add `restored`.
+  void *residuals;  // In the order of the bands.
+  void *fits;       // Two zeros for each row, which it leaves so.
+  bool shifts;      // Whether to take `removed` from the residuals and add `restored`.
   Component removed, restored;
   const void *other;
   void *own;  // NULL to fit nothing.
@@ -84,6 +88,8 @@ typedef struct {
   const int64_t *cell_starts;  // workers × all_blocks + 1.
   const int32_t *rows, *columns;
   const float *values;
+  const float *item_shares;  // Each item's share of the ratings in its range.
+  uint32_t pass;             // Counts the passes so far.
   double rate;
   bool adaptive;
   bool exclusive;  // All workers end a turn before any starts the next, so none ever share an item.
@@ -109,8 +115,8 @@ typedef struct {
   // Minimises over each own row's bias and factors, one after the other, once. Uses up the residuals.
   void (*coordinates)(Device *device, const View *view, void *residuals);
 
-  // The widest band, and the number of tasks, that `rank_one` wants.
-  void (*band_shape)(const Device *device, int32_t *width, int32_t *task_count);
+  // The widest band that `rank_one` can keep in fast memory.
+  int32_t (*band_width)(const Device *device);
   void (*rank_one)(Device *device, const RankOne *step);
   // Copies column k of the factors to `column`, or back.
   void (*copy_column)(Device *device, const Vectors *vectors, int k, void *column, bool back);

@@ -57,7 +57,8 @@ static Status transpose(Problem *problem) {
                           items->bounds, &items->host);
 }
 
-static Status place(Problem *problem, Side side, bool by_count) {
+static Status place(Problem *problem, Side side, const Settings *settings) {
+  bool by_count = settings->design.penalty == PENALTY_WEIGHTED;
   Share *share = &problem->shares[side];
   int32_t count = side_names(&problem->labels, side)->count;
   float *weights = NEW(&problem->memory, float, count);
@@ -65,8 +66,10 @@ static Status place(Problem *problem, Side side, bool by_count) {
   for (int32_t i = 0; i < count; i++)
     weights[i] = by_count ? (float)share->counts[i] : (float)(share->counts[i] > 0);
   share->weights = device_view(&problem->device_memory, weights, count, sizeof *weights);
-  return share->host.offsets ? matrix_place(&problem->device_memory, &share->host, &share->placed)
-                             : arena_status(&problem->device_memory);
+  Sparse wanted = share->host;
+  if (side == ITEMS && settings->solver == SOLVER_CCD_PLUS)
+    wanted = (Sparse){wanted.first_row, wanted.rows, .offsets = wanted.offsets};
+  return matrix_place(&problem->device_memory, &wanted, &share->placed);
 }
 
 Status problem_create(Problem *problem, Job *job, const Settings *settings, Arena *arena, Dataset *ratings,
@@ -90,8 +93,7 @@ Status problem_create(Problem *problem, Job *job, const Settings *settings, Aren
   if (settings->design.implicit) model_weigh(&settings->design, &users->host);
   TRY(partition_summarize(&job->comm, &users->host, &problem->values));
   if (!is_stochastic(settings)) TRY(transpose(problem));
-  for (Side side = USERS; side < SIDES; side++)
-    TRY(place(problem, side, settings->design.penalty == PENALTY_WEIGHTED));
+  for (Side side = USERS; side < SIDES; side++) TRY(place(problem, side, settings));
   return NULL;
 }
 
@@ -121,8 +123,8 @@ static void choose_lambda(const Problem *problem, Design *design) {
   design->lambda = per_size * (design->implicit ? problem->values.mean : problem->values.deviation);
   // Factors grow with the root of the ratings' scale, and biases with the scale itself. So one lambda
   // suits both only near a deviation of 1.
-  design->bias_lambda =
-      design->no_bias ? design->lambda : per_size * fmax(0.5, fmin(2, problem->values.deviation));
+  bool near_one = problem->values.deviation >= 0.5 && problem->values.deviation <= 2;
+  design->bias_lambda = design->no_bias || near_one ? design->lambda : per_size;
 }
 
 Model problem_model(const Problem *problem, const Design *design) {

@@ -7,10 +7,10 @@
 // One side's share of the ratings: by rows for the users, by columns for the items.
 typedef struct {
   int64_t *bounds;
-  int64_t *counts;  // The ratings of each user or item, on all ranks.
-  int64_t active;   // How many have any.
-  Sparse host;      // The stochastic solvers have none for the items.
-  Matrix placed;
+  int64_t *counts;       // The ratings of each user or item, on all ranks.
+  int64_t active;        // How many have any.
+  Sparse host;           // The stochastic solvers have none for the items.
+  Matrix placed;         // CCD++ has its own layout, and only the items' offsets here.
   const float *weights;  // On the device: what multiplies each row's penalty.
 } Share;
 

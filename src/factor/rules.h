@@ -17,7 +17,7 @@ void VARIANT(compare)(Device *device, const View *view, void *residuals, double 
 void VARIANT(penalty)(Device *device, const Vectors *vectors, int32_t first, int32_t count,
                       const float *weights, double *sums);
 void VARIANT(coordinates)(Device *device, const View *view, void *residuals);
-void VARIANT(band_shape)(const Device *device, int32_t *width, int32_t *task_count);
+int32_t VARIANT(band_width)(const Device *device);
 void VARIANT(rank_one)(Device *device, const RankOne *step);
 void VARIANT(copy_column)(Device *device, const Vectors *vectors, int k, void *column, bool back);
 Grid VARIANT(grid)(const Device *device, const View *view, int64_t items, bool exclusive);
@@ -129,19 +129,18 @@ PORTABLE void descend_coordinates(Real gram[COORDINATE_BLOCK][COORDINATE_BLOCK],
   }
 }
 
-// A rank-one fit's sums over a segment.
+// A rank-one fit's sums over some of a row's ratings.
 typedef struct {
   Real slope, curvature;
 } Fit;
 
-PORTABLE void finish_fit(const RankOne *step, const Fit *fits, int32_t row) {
+PORTABLE void finish_fit(const RankOne *step, int32_t row) {
+  Fit *fit = (Fit *)step->fits + row;
   int64_t length = row_length(&step->ratings, row);
-  double slope = 0, curvature = step->lambda * (step->by_count ? (double)length : 1);
-  for (int32_t slot = step->bands.row_slots[row]; slot < step->bands.row_slots[row + 1]; slot++) {
-    slope += fits[slot].slope;
-    curvature += fits[slot].curvature;
-  }
-  if (length > 0) ((Real *)step->own)[step->ratings.first_row + row] = (Real)(slope / curvature);
+  Real lambda = (Real)step->lambda * (step->by_count ? (Real)length : 1);
+  if (step->own && length > 0)
+    ((Real *)step->own)[step->ratings.first_row + row] = fit->slope / (fit->curvature + lambda);
+  fit->slope = fit->curvature = 0;
 }
 
 // A row's state in stochastic gradient descent.

@@ -8,7 +8,7 @@ const FactorKernels VARIANT(factor_kernels) = {.segment_limit = VARIANT(segment_
                                                .compare = VARIANT(compare),
                                                .penalty = VARIANT(penalty),
                                                .coordinates = VARIANT(coordinates),
-                                               .band_shape = VARIANT(band_shape),
+                                               .band_width = VARIANT(band_width),
                                                .rank_one = VARIANT(rank_one),
                                                .copy_column = VARIANT(copy_column),
                                                .grid = VARIANT(grid),

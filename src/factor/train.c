@@ -155,8 +155,8 @@ static void show(Progress *progress, int iteration, const cJSON *entry) {
   progress_update(progress, iteration, detail);
 }
 
-static Status iterate_until_done(Run *run, const Solver *solver, const TestSet *test, bool brief,
-                                 cJSON *history, Best *best) {
+static Status iterate_until_done(Run *run, const Solver *solver, const TestSet *test, cJSON *history,
+                                 Best *best) {
   const Settings *settings = run->settings;
   SCOPED_PROGRESS Progress progress =
       job_progress(run->problem->job, "train", "iterations", settings->iterations);
@@ -167,11 +167,11 @@ static Status iterate_until_done(Run *run, const Solver *solver, const TestSet *
     TRY(timed_iteration(run, solver, &seconds));
     json_set_number(entry, "iteration", iteration);
     json_set_number(entry, "seconds", seconds);
-    bool measured = !brief || settings->patience != UNSET || iteration == settings->iterations;
+    bool measured = !run->is_trial || settings->patience != UNSET || iteration == settings->iterations;
     if (measured) TRY(measure_training(run, iteration, entry));
     if (measured && test->count) TRY(measure_test(run, test, entry));
     consider(run, entry, iteration, best);
-    if (!brief) show(&progress, iteration, entry);
+    if (!run->is_trial) show(&progress, iteration, entry);
     if (settings->patience != UNSET && iteration - best->iteration >= settings->patience) break;
   }
   return NULL;
@@ -202,8 +202,8 @@ static void run_free(Run *run) {
   arena_free(&run->memory);
 }
 
-Status train_model(Problem *problem, const Settings *settings, const TestSet *test, bool brief, Model *model,
-                   cJSON *result) {
+Status train_model(Problem *problem, const Settings *settings, const TestSet *test, bool is_trial,
+                   Model *model, cJSON *result) {
   static const Solver *const solvers[] = {&als_solver, &ccd_plus_solver, &ccd_solver, &sgd_solver,
                                           &sgd_solver};
   Job *job = problem->job;
@@ -213,13 +213,14 @@ Status train_model(Problem *problem, const Settings *settings, const TestSet *te
                                                 factor_kernels(&job->device, model->design.precision),
                                                 &job->device,
                                                 &job->link,
-                                                .device_memory = {.device = &job->device}};
+                                                .device_memory = {.device = &job->device},
+                                                .is_trial = is_trial};
   Best best = {.copy = *model};
   if (settings->patience != UNSET) TRY(model_allocate(&run.device_memory, &best.copy));
   TRY(solvers[settings->solver]->start(&run));
   TRY(device_finish(run.device));
   cJSON *history = cJSON_AddArrayToObject(result, "history");
-  TRY(iterate_until_done(&run, solvers[settings->solver], test, brief, history, &best));
+  TRY(iterate_until_done(&run, solvers[settings->solver], test, history, &best));
   if (settings->patience != UNSET) copy_vectors(&run, model, &best.copy);
   TRY(record_result(&run, history, &best, result));
   // The history is long, so it goes last.

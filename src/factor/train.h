@@ -17,7 +17,7 @@ Status test_set_create(Problem *problem, const Dataset *ratings, TestSet *test);
 // Gives the model small random factors, in a device's arena.
 Status train_initialize(Problem *problem, const Settings *settings, Arena *memory, Model *model);
 
-// Trains the model, and adds the measures and their history to `result`. With `brief`, it measures only
-// what it must until the last iteration, and shows no progress.
-Status train_model(Problem *problem, const Settings *settings, const TestSet *test, bool brief, Model *model,
-                   cJSON *result);
+// Trains the model, and adds the measures and their history to `result`. A trial measures only what it
+// must until the last iteration, shows no progress, and leaves the problem fit for another run.
+Status train_model(Problem *problem, const Settings *settings, const TestSet *test, bool is_trial,
+                   Model *model, cJSON *result);

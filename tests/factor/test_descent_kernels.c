@@ -55,57 +55,79 @@ static void descends_coordinates_in_order(void **state) {
   on_every_backend(check_coordinates, (const int[]){1, 8, 13, 100, 0});
 }
 
-// The "width" is the widest band. Columns 0 to 2 of each side are the removed, the restored and the fitted.
-static void check_rank_one(Bench *bench, int widest) {
-  enum { COLUMNS = 3, TASKS = 5 };
-  for (int shifts = 0; shifts <= 1; shifts++) {
-    Case problem = make_case(bench, COLUMNS, shifts ? FORM_BIASED : FORM_PLAIN, 1);
-    const Sparse *ratings = &problem.ratings;
-    void *own[COLUMNS], *other[COLUMNS];
-    for (int k = 0; k < COLUMNS; k++) {
-      problem.kernels->copy_column(bench->device, &problem.view.own, k,
-                                   own[k] = poisoned(bench, OWN_COUNT * sizeof(double)), false);
-      problem.kernels->copy_column(bench->device, &problem.view.other, k,
-                                   other[k] = poisoned(bench, OTHER_COUNT * sizeof(double)), false);
+// Columns 0 to 2 of each side are the removed, the restored and the fitted.
+static void expect_rank_one(Case *problem, const RankOne *step, double *residuals) {
+  const Sparse *ratings = &problem->ratings;
+  for (int32_t row = 0; row < ratings->rows; row++) {
+    double *x = problem->own.values + (int64_t)(FIRST_ROW + row) * ROW_ALIGNMENT, top = 0,
+           bottom = step->lambda * penalty_weight(problem, row);
+    for (int64_t at = ratings->offsets[row]; at < ratings->offsets[row + 1]; at++) {
+      const double *y = problem->other.values + (int64_t)ratings->indices[at] * ROW_ALIGNMENT;
+      residuals[at] += step->shifts * (x[1] * y[1] - x[0] * y[0]);
+      top += residuals[at] * y[2];
+      bottom += y[2] * y[2];
     }
-    double *residuals = NEW(&bench->host, double, ratings->count);
-    for (int64_t at = 0; at < ratings->count; at++) residuals[at] = uniform(bench, -1, 1);
-    RankOne step = {problem.view.ratings,
-                    .other_count = OTHER_COUNT,
-                    .residuals = reals_to_device(bench, residuals, ratings->count),
-                    .shifts = shifts,
-                    .removed = {own[0], other[0]},
-                    .restored = {own[1], other[1]},
-                    .other = other[2],
-                    .own = own[2],
-                    .lambda = 0.25,
-                    .by_count = problem.view.objective.by_count};
-    assert_ok(bands_create(&bench->memory, ratings, OTHER_COUNT, widest, TASKS, &step.bands));
-    problem.kernels->rank_one(bench->device, &step);
-    problem.kernels->copy_column(bench->device, &problem.view.own, 2, own[2], true);
+    if (ratings->offsets[row + 1] > ratings->offsets[row]) x[2] = top / bottom;
+  }
+}
 
-    const double *found = reals_from_device(bench, step.residuals, ratings->count);
-    for (int32_t row = 0; row < ratings->rows; row++) {
-      double *x = problem.own.values + (int64_t)(FIRST_ROW + row) * ROW_ALIGNMENT, top = 0,
-             bottom = step.lambda * penalty_weight(&problem, row);
-      for (int64_t at = ratings->offsets[row]; at < ratings->offsets[row + 1]; at++) {
-        const double *y = problem.other.values + (int64_t)ratings->indices[at] * ROW_ALIGNMENT;
-        double residual = residuals[at] + shifts * (x[1] * y[1] - x[0] * y[0]);
-        assert_near(bench, found[at], residual, rounding(bench));
-        top += residual * y[2];
-        bottom += y[2] * y[2];
-      }
-      if (ratings->offsets[row + 1] > ratings->offsets[row]) x[2] = top / bottom;
-    }
+// The "width" is that of the other side, whose indices are spread over it. A later fit shows whether an
+// earlier sweep left the residuals right.
+static void check_rank_one(Bench *bench, int other_count, Form form, int32_t widest) {
+  enum { COLUMNS = 3 };
+  Case problem = make_case(bench, COLUMNS, form, 1);
+  const Sparse *ratings = &problem.ratings;
+  problem.other = random_vectors(bench, other_count, COLUMNS, 1, 0);
+  for (int64_t at = 0; at < ratings->count; at++) ratings->indices[at] *= other_count / OTHER_COUNT;
+  void *own[COLUMNS], *other[COLUMNS];
+  for (int k = 0; k < COLUMNS; k++) {
+    problem.kernels->copy_column(bench->device, &problem.own.device, k,
+                                 own[k] = poisoned(bench, OWN_COUNT * sizeof(double)), false);
+    problem.kernels->copy_column(bench->device, &problem.other.device, k,
+                                 other[k] = poisoned(bench, other_count * sizeof(double)), false);
+  }
+  double *residuals = NEW(&bench->host, double, ratings->count);
+  void *reals = NEW(&bench->host, double, ratings->count);
+  for (int64_t at = 0; at < ratings->count; at++)
+    real_set(bench->precision, reals, at, residuals[at] = uniform(bench, -1, 1));
+  RankOne step = {problem.view.ratings,
+                  .other_count = other_count,
+                  .fits = NEW(&bench->memory, double, 2L * ratings->rows),
+                  .removed = {own[0], other[0]},
+                  .restored = {own[1], other[1]},
+                  .other = other[2],
+                  .own = own[2],
+                  .lambda = 0.25,
+                  .by_count = problem.view.objective.by_count};
+  assert_ok(bands_create(&bench->memory, ratings, other_count, widest, bench->precision, reals, &step.bands,
+                         &step.residuals));
+  for (int sweep = 0; sweep < 3; sweep++) {
+    step.shifts = sweep != 1;
+    problem.kernels->rank_one(bench->device, &step);
+    problem.kernels->copy_column(bench->device, &problem.own.device, 2, own[2], true);
+    expect_rank_one(&problem, &step, residuals);
     assert_same_vectors(bench, &problem.own, rounding(bench));
   }
 }
 
-static void fits_one_component(void **state) {
-  on_every_backend(check_rank_one, (const int[]){7, 150, 700, OTHER_COUNT, 0});
+static void check_bands(Bench *bench, int other_count) {
+  check_rank_one(bench, other_count, FORM_BIASED, 150);
+  check_rank_one(bench, other_count, FORM_PLAIN,
+                 factor_kernels(bench->device, bench->precision)->band_width(bench->device));
 }
 
-enum { WORKERS = 5, BLOCKS = 10, CELL_RATINGS = 37, USERS_EACH = OWN_COUNT / WORKERS, ITEMS_EACH = 12 };
+static void fits_one_component(void **state) {
+  on_every_backend(check_bands, (const int[]){OTHER_COUNT, 30 * OTHER_COUNT, 50 * OTHER_COUNT, 0});
+}
+
+enum {
+  WORKERS = 5,
+  BLOCKS = 10,
+  CELL_RATINGS = 37,
+  USERS_EACH = OWN_COUNT / WORKERS,
+  ITEMS_PER_USER = 3,
+  ITEMS_EACH = USERS_EACH * ITEMS_PER_USER
+};
 
 static void update_by_hand(Case *problem, const Descent *descent, double *paces[SIDES], int32_t user,
                            int32_t item, double value) {
@@ -129,7 +151,8 @@ static void update_by_hand(Case *problem, const Descent *descent, double *paces[
     memcpy(sides[side]->values + numbers[side] * stride, moved[side], stride * sizeof(double));
 }
 
-// Exclusive turns have one outcome, whatever the workers' timing. The pass takes the second of two ranges.
+// Exclusive turns have one outcome, whatever the workers' timing. A worker may take a cell's users in any
+// order, so here they share no item within one. The pass takes the second of two ranges.
 static void check_descent(Bench *bench, int width, Form form, bool coarse) {
   enum { CELLS = WORKERS * 2 * BLOCKS, ROOM = CELLS * CELL_RATINGS };
   Case problem = make_case(bench, width, form, 1);
@@ -139,7 +162,8 @@ static void check_descent(Bench *bench, int width, Form form, bool coarse) {
   for (int cell = 0; cell < CELLS; starts[++cell] = cells.count)
     for (int i = 0, size = (int)uniform(bench, 0, CELL_RATINGS); i < size; i++, cells.count++) {
       cells.rows[cells.count] = cell / (2 * BLOCKS) * USERS_EACH + i * USERS_EACH / size;
-      cells.columns[cells.count] = cell % (2 * BLOCKS) * ITEMS_EACH + (int)uniform(bench, 0, ITEMS_EACH);
+      cells.columns[cells.count] = cell % (2 * BLOCKS) * ITEMS_EACH + (int)uniform(bench, 0, ITEMS_PER_USER) +
+                                   i * USERS_EACH / size * ITEMS_PER_USER;
       cells.values[cells.count] = (float)uniform(bench, 1, 5);
     }
   double *paces[SIDES] = {NEW(&bench->host, double, 2L * OTHER_COUNT),
@@ -159,10 +183,10 @@ static void check_descent(Bench *bench, int width, Form form, bool coarse) {
                      device_view(&bench->memory, cells.rows, ROOM, sizeof(int32_t)),
                      device_view(&bench->memory, cells.columns, ROOM, sizeof(int32_t)),
                      device_view(&bench->memory, cells.values, ROOM, sizeof(float)),
-                     0.03125,
-                     form == FORM_BIASED,
-                     true,
-                     coarse};
+                     .rate = 0.03125,
+                     .adaptive = form == FORM_BIASED,
+                     .exclusive = true,
+                     .coarse = coarse};
   problem.kernels->descend(bench->device, &descent);
   for (int turn = 0; turn < BLOCKS; turn++)
     for (int worker = 0; worker < WORKERS; worker++) {

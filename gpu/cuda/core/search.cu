@@ -5,7 +5,7 @@
 #include "tensor.cuh"
 
 constexpr int DEPTH = 16, ROWS = 8;  // Of a fragment pair.
-constexpr int CANDIDATES = 64, WARPS = 4;
+constexpr int CANDIDATES = 64, WARPS = 4, BLOCKS = 3;
 constexpr int SIZE_EXPONENT = 13;  // Rows are scaled to below 2^13, so that their lower halves stay normal.
 
 // Rows in groups of 8, each group by steps of 16 along the depth, as fragments: two of the upper halves,
@@ -109,9 +109,8 @@ __device__ inline uint64_t those_above(const float *scores, float limit) {
   return (uint64_t)words[1] << 32 | words[0];
 }
 
-template <int BLOCKS>
 __global__ static void __launch_bounds__(WARPS *WARP, BLOCKS)
-    search_queries(const Search search, Packed queries, Packed candidates, bool together) {
+    search_queries(const Search search, Packed queries, Packed candidates) {
   __shared__ __align__(16) float all_scores[WARPS][WARP][PITCH];
   float(*scores)[PITCH] = all_scores[threadIdx.x / WARP];
   const int64_t query = thread_number(), first_query = query - lane_number();
@@ -145,11 +144,7 @@ __global__ static void __launch_bounds__(WARPS *WARP, BLOCKS)
       if (scores[lane_number()][i] > to_beat)
         to_beat = heap_replace(heap, search.top, {scores[lane_number()][i], first + i});
     }
-    // Warps that stay together find each other's candidates in the first-level cache.
-    if (together)
-      __syncthreads();
-    else
-      __syncwarp();
+    __syncwarp();
   }
   if (present) heap_sort(heap, search.top);
 }
@@ -168,11 +163,7 @@ static void search_all(Device *device, const Search *search) {
          search->count, rows[0], nullptr, search->by_cosine, queries);
   launch(device, pack_rows, per_thread(4 * rows[1]), search->precision, search->candidates, nullptr,
          search->candidates.count, rows[1], search->offsets, search->by_cosine, candidates);
-  auto kernel = knob("K_BLOCKS", 3) == 3   ? search_queries<3>
-                : knob("K_BLOCKS", 3) == 2 ? search_queries<2>
-                                           : search_queries<4>;
-  launch(device, kernel, {rows[0] / (WARPS * WARP), WARPS * WARP}, *search, queries, candidates,
-         knob("K_TOGETHER", 1));
+  launch(device, search_queries, {rows[0] / (WARPS * WARP), WARPS * WARP}, *search, queries, candidates);
 }
 
 extern "C" __attribute__((visibility("default"))) const CoreKernels VARIANT(core_kernels) = {search_all};

@@ -121,8 +121,7 @@ static void solve_directly(Device *device, const Solve *solve, int32_t first) {
 
 // Short enough that the longest piece is a small part of one block's work, as wide rows have fewer blocks.
 int64_t VARIANT(segment_limit)(const Device *device, const View *view) {
-  return round_up(
-      larger(1024, view->ratings.count * view->own.stride / device->units / knob("K_SPLIT", 2048)), WARP);
+  return round_up(larger(1024, view->ratings.count * view->own.stride / device->units / 2048), WARP);
 }
 
 void VARIANT(solve)(Device *device, const Solve *solve) {
@@ -131,7 +130,7 @@ void VARIANT(solve)(Device *device, const Solve *solve) {
   int32_t by_gram = 0;
   if (sizeof(Real) == sizeof(float) && solve->coarse && stride <= TENSOR_STRIDE_LIMIT) {
     // The implicit model multiplies by a full matrix in every step anyway.
-    int shortest_class = solve->gram ? 0 : knob("K_SHORT", stride <= 48 ? 0 : stride <= 128 ? 4 : 5);
+    int shortest_class = solve->gram || stride <= 48 ? 0 : stride <= 128 ? 4 : 5;
     solve_by_gram(device, solve, by_gram = schedule.at_least[shortest_class]);
   }
   if (by_gram < schedule.count) solve_directly<1>(device, solve, by_gram);

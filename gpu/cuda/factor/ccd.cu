@@ -78,121 +78,119 @@ void VARIANT(coordinates)(Device *device, const View *view, void *residuals) {
          long_rows);
 }
 
-// The sweep moves 12 bytes a rating: an index, and a residual in and out. The other side's three columns
-// would cost a cache line each, so a band of them is kept in shared memory.
+// The sweep moves 10.5 bytes a rating: a narrow index, a residual in and out, and its share of a group's row.
+// The other side's three columns would cost a cache line each, so a band of them is kept in shared memory.
 constexpr int SWEEP_THREADS = 1024, COLUMNS = 3;
 
-struct Window {
-  const Real *removed, *restored, *fitted;
+template <typename Index>
+struct Group {
+  Pack<Index, GROUP_SIZE> indices;
+  Pack<Real, GROUP_SIZE> residuals;
+  int32_t row;
+
+  __device__ static Group load(const RankOne &step, int64_t at, int64_t end) {
+    if (at >= end) return {{}, {}, -1};
+    return {((const Pack<Index, GROUP_SIZE> *)step.bands.indices)[at],
+            ((const Pack<Real, GROUP_SIZE> *)step.residuals)[at], step.bands.rows[at]};
+  }
 };
 
-template <int TEAM>
-__device__ inline Fit sweep_segment(const RankOne &step, Window window, int32_t origin, int64_t begin,
-                                    int length, Real removed, Real restored) {
-  constexpr int AT_ONCE = TEAM == 4 ? 4 : 8;  // Loads in flight for each lane.
-  const int32_t *indices = step.ratings.indices + begin;
-  Real *residuals = (Real *)step.residuals + begin;
-  Fit fit = {0, 0};
-  for (int first = threadIdx.x % TEAM; first < length; first += AT_ONCE * TEAM) {
-    int32_t index[AT_ONCE];
-    Real residual[AT_ONCE];
+// Lanes of one row are neighbours, and the first of them adds their sums to the row's.
+__device__ inline void add_to_row(const RankOne &step, int32_t row, Fit fit) {
+  unsigned heads = __ballot_sync(ALL_LANES, __shfl_up_sync(ALL_LANES, row, 1) != row) | 1;
+  unsigned after = heads >> lane_number() >> 1;
+  int followers = after ? __ffs(after) - 1 : WARP - 1 - lane_number();
 #pragma unroll
-    for (int i = 0; i < AT_ONCE; i++)
-      if (first + i * TEAM < length) {
-        index[i] = __ldcs(indices + first + i * TEAM);
-        residual[i] = __ldcs(residuals + first + i * TEAM);
-      }
-#pragma unroll
-    for (int i = 0; i < AT_ONCE; i++) {
-      if (first + i * TEAM >= length) break;
-      int32_t at = index[i] - origin;
-      if (step.shifts) {
-        residual[i] = residual[i] + restored * window.restored[at] - removed * window.removed[at];
-        residuals[first + i * TEAM] = residual[i];
-      }
-      Real fitted = window.fitted[at];
-      fit.slope += residual[i] * fitted;
-      fit.curvature += fitted * fitted;
-    }
+  for (int distance = 1; distance < WARP; distance *= 2) {
+    Fit other = {__shfl_down_sync(ALL_LANES, fit.slope, distance),
+                 __shfl_down_sync(ALL_LANES, fit.curvature, distance)};
+    if (distance <= followers) fit = {fit.slope + other.slope, fit.curvature + other.curvature};
   }
-  return {team_sum(fit.slope, TEAM), team_sum(fit.curvature, TEAM)};
+  if (row < 0 || !(heads >> lane_number() & 1)) return;
+  atomicAdd(&((Fit *)step.fits)[row].slope, fit.slope);
+  atomicAdd(&((Fit *)step.fits)[row].curvature, fit.curvature);
 }
 
-// Each lane fetches one segment's numbers, and then its team works through them all.
-template <int TEAM>
-__device__ inline void sweep_segments(const RankOne &step, Window window, int32_t origin, int32_t first,
-                                      int32_t end, Fit *fits) {
-  constexpr int TEAMS = SWEEP_THREADS / TEAM;
-  const int member = threadIdx.x % TEAM;
+// A thread takes a group at a time, and asks for its next one before it works.
+template <typename Index, typename Window>
+__device__ inline void sweep_groups(const RankOne &step, int64_t first, int64_t end, Window window) {
+  Group<Index> next = Group<Index>::load(step, first + threadIdx.x, end);
   for (; first < end; first += SWEEP_THREADS) {
-    int32_t mine = first + member * TEAMS + threadIdx.x / TEAM;
-    Segment segment = mine < end ? step.bands.segments[mine] : Segment{};
-    Real removed = ((const Real *)step.removed.own)[step.ratings.first_row + segment.row];
-    Real restored = ((const Real *)step.restored.own)[step.ratings.first_row + segment.row];
-    Fit kept = {0, 0};
-    for (int i = 0; i < TEAM && first + i * TEAMS < end; i++) {
-      Fit fit = sweep_segment<TEAM>(step, window, origin, __shfl_sync(ALL_LANES, segment.begin, i, TEAM),
-                                    __shfl_sync(ALL_LANES, segment.length, i, TEAM),
-                                    __shfl_sync(ALL_LANES, removed, i, TEAM),
-                                    __shfl_sync(ALL_LANES, restored, i, TEAM));
-      if (i == member) kept = fit;
+    Group<Index> group = next;
+    int64_t own = step.ratings.first_row + max(group.row, 0);
+    Real removed = ((const Real *)step.removed.own)[own], restored = ((const Real *)step.restored.own)[own];
+    next = Group<Index>::load(step, first + SWEEP_THREADS + threadIdx.x, end);
+    Fit fit = {0, 0};
+#pragma unroll
+    for (int i = 0; i < GROUP_SIZE; i++) {
+      Real &residual = group.residuals.at[i], fitted = window(2, group.indices.at[i]);
+      if (step.shifts)
+        residual =
+            residual + restored * window(1, group.indices.at[i]) - removed * window(0, group.indices.at[i]);
+      fit = {fit.slope + residual * fitted, fit.curvature + fitted * fitted};
     }
-    if (mine < end) fits[step.bands.slots[mine]] = kept;
+    if (step.shifts && group.row >= 0)
+      ((Pack<Real, GROUP_SIZE> *)step.residuals)[first + threadIdx.x] = group.residuals;
+    if (step.own) add_to_row(step, group.row, fit);
   }
 }
 
-template <int TEAM>
-__global__ static void __launch_bounds__(SWEEP_THREADS)
-    sweep_task(const __grid_constant__ RankOne step, bool in_shared, Fit *fits) {
+__device__ inline Real other_at(const RankOne &step, int column, int64_t index) {
+  const void *values = column == 0 ? step.removed.other : column == 1 ? step.restored.other : step.other;
+  return index < step.other_count ? __ldg((const Real *)values + index) : 0;
+}
+
+__device__ inline int64_t block_start(const Bands &bands, int block) {
+  return smaller(bands.groups, round_up(share_start(bands.groups, gridDim.x, block), WARP));
+}
+
+__global__ static void __launch_bounds__(SWEEP_THREADS) sweep_bands(const __grid_constant__ RankOne step) {
   extern __shared__ Pack<Real, 4> shared[];
+  Real *columns = shared->at;
   const Bands &bands = step.bands;
-  const Window whole = {(const Real *)step.removed.other, (const Real *)step.restored.other,
-                        (const Real *)step.other};
-  int32_t first = bands.task_starts[blockIdx.x], end = bands.task_starts[blockIdx.x + 1];
-  if (!in_shared) return sweep_segments<TEAM>(step, whole, 0, first, end, fits);
-  Real *removed = shared->at, *restored = removed + bands.width, *fitted = restored + bands.width;
-  while (first < end) {
-    int32_t band = step.ratings.indices[bands.segments[first].begin] / bands.width;
-    int32_t origin = band * bands.width, stop = min(end, bands.band_starts[band + 1]);
+  const int pitch = bands.width + 1;
+  for (int64_t first = block_start(bands, blockIdx.x), end = block_start(bands, blockIdx.x + 1), stop;
+       first < end; first = stop) {
+    int64_t band = range_of(bands.starts, bands.count, first);
+    stop = smaller(end, bands.starts[band + 1]);
 #pragma unroll 4
-    for (int i = threadIdx.x; i < min(bands.width, step.other_count - origin); i += SWEEP_THREADS) {
-      removed[i] = __ldg(whole.removed + origin + i);
-      restored[i] = __ldg(whole.restored + origin + i);
-      fitted[i] = __ldg(whole.fitted + origin + i);
-    }
+    for (int i = threadIdx.x; i < pitch; i += SWEEP_THREADS)
+#pragma unroll
+      for (int column = 0; column < COLUMNS; column++)
+        columns[column * pitch + i] = i < bands.width ? other_at(step, column, band * bands.width + i) : 0;
     __syncthreads();
-    sweep_segments<TEAM>(step, {removed, restored, fitted}, origin, first, stop, fits);
+    sweep_groups<uint16_t>(step, first, stop,
+                           [&](int column, int index) { return columns[column * pitch + index]; });
     __syncthreads();
-    first = stop;
   }
 }
 
-__global__ static void finish_fits(const RankOne step, const Fit *fits) {
-  if (thread_number() < step.ratings.rows) finish_fit(&step, fits, (int32_t)thread_number());
+// For one band that is too wide for shared memory.
+template <typename Index>
+__global__ static void __launch_bounds__(SWEEP_THREADS) sweep_whole(const __grid_constant__ RankOne step) {
+  sweep_groups<Index>(step, block_start(step.bands, blockIdx.x), block_start(step.bands, blockIdx.x + 1),
+                      [&](int column, int index) { return other_at(step, column, index); });
 }
 
-void VARIANT(band_shape)(const Device *device, int32_t *width, int32_t *task_count) {
+__global__ static void finish_fits(const RankOne step) {
+  if (thread_number() < step.ratings.rows) finish_fit(&step, (int32_t)thread_number());
+}
+
+int32_t VARIANT(band_width)(const Device *device) {
   int bytes = 0;
   cudaDeviceGetAttribute(&bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin, device->index);
-  *width = (int32_t)larger(1, knob("K_BAND", bytes) / (COLUMNS * sizeof(Real)));
-  *task_count = device->units * knob("K_TASKS", 1);
+  return (int32_t)larger(1, smaller(NARROW_BAND, bytes / (COLUMNS * (int)sizeof(Real)) - 1));
 }
 
 void VARIANT(rank_one)(Device *device, const RankOne *step) {
-  constexpr int SHORT_SEGMENT = 48;
   const Bands &bands = step->bands;
-  Fit *fits = (Fit *)device_workspace(device, bands.segment_count * sizeof(Fit));
-  int32_t widest = 0, task_count = 0;
-  VARIANT(band_shape)(device, &widest, &task_count);
-  bool in_shared = bands.width <= widest,
-       is_short = step->ratings.count < (int64_t)SHORT_SEGMENT * bands.segment_count;
-  launch(device,
-         is_short                    ? sweep_task<4>
-         : knob("K_SWEEP", 32) == 16 ? sweep_task<16>
-                                     : sweep_task<WARP>,
-         {bands.task_count, SWEEP_THREADS, in_shared ? COLUMNS * bands.width * sizeof(Real) : 0}, *step,
-         in_shared, fits);
-  if (step->own) launch(device, finish_fits, per_thread(step->ratings.rows), *step, fits);
+  int64_t blocks = smaller(device->units, divide_up(bands.groups, SWEEP_THREADS));
+  if (bands.width <= VARIANT(band_width)(device))
+    launch(device, sweep_bands, {blocks, SWEEP_THREADS, COLUMNS * (bands.width + 1) * sizeof(Real)}, *step);
+  else
+    launch(device, bands.width <= NARROW_BAND ? sweep_whole<uint16_t> : sweep_whole<int32_t>,
+           {blocks, SWEEP_THREADS}, *step);
+  if (step->own) launch(device, finish_fits, per_thread(step->ratings.rows), *step);
 }
 
 __global__ static void copy_cells(const Vectors vectors, int k, Real *column, bool back) {

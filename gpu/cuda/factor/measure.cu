@@ -3,7 +3,7 @@
 #include "launch.cuh"
 
 using Four = Pack<Real, 4>;
-constexpr int RATINGS_PER_TEAM = 32;
+constexpr int TEAM = 4, RATINGS_PER_TEAM = 32;
 
 template <int N>
 __device__ inline void add_to_totals(const double (&sums)[N], double *totals) {
@@ -16,7 +16,6 @@ __device__ inline void add_to_totals(const double (&sums)[N], double *totals) {
 
 // A team of lanes takes a run of ratings, whatever rows they are in, so any shape of matrix is even work.
 // Each lane fetches one rating's numbers and finishes that rating; the products are shared out.
-template <int TEAM>
 __global__ static void compare_ratings(const View view, const Terms terms, Real *residuals, double *totals) {
   const Matrix &ratings = view.ratings;
   const int member = threadIdx.x % TEAM, fours = view.own.stride / 4;
@@ -67,13 +66,11 @@ __global__ static void compare_ratings(const View view, const Terms terms, Real 
 void VARIANT(compare)(Device *device, const View *view, void *residuals, double *sums) {
   cuda_zero(device, sums, COMPARISON_SUMS * sizeof *sums);
   Launch shape = {smaller(divide_up(view->ratings.count, 1024), 64 * device->units), 128};
-  launch(device, view->own.stride <= knob("K_TEAM", 48) ? compare_ratings<4> : compare_ratings<8>, shape,
-         *view, terms_of(&view->objective), (Real *)residuals, sums);
+  launch(device, compare_ratings, shape, *view, terms_of(&view->objective), (Real *)residuals, sums);
 }
 
 __global__ static void add_penalties(const Vectors vectors, int32_t first, int32_t count,
                                      const float *weights, double *totals) {
-  constexpr int TEAM = 4;
   const int fours = vectors.stride / 4;
   double sums[2] = {};
   for (int64_t row = first + thread_number() / TEAM; row < first + count; row += thread_count() / TEAM) {

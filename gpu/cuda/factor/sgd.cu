@@ -11,6 +11,7 @@ constexpr int PER_LANE = 8, THREADS = 128;
 struct alignas(16) Extras {
   Real bias;
   Pace pace;
+  uint32_t skipped;  // The share of its updates that are not written, of 2^32.
 };
 
 // Past the first-level cache, which would hide the other workers' updates.
@@ -84,6 +85,7 @@ __global__ static void __launch_bounds__(THREADS)
                : Rating{-1, -1, 0};
   };
   User<PARTS> user;
+  uint32_t dice = (worker + descent.grid.workers * descent.pass) * 0x9e3779b9;
   int64_t at = (cell < 0 ? 0 : descent.cell_starts[cell]) + member;
   for (Rating batch = fetch(at), next; __any_sync(ALL_LANES, batch.user >= 0); batch = next) {
     next = fetch(at += TEAM);
@@ -113,6 +115,7 @@ __global__ static void __launch_bounds__(THREADS)
           target_of(&terms, rating.value) - user.bias - item.bias - team_sum(products[0] + products[1], TEAM);
       Move own = sgd_move(&terms, (Real)descent.rate, descent.adaptive, error, &user.pace, &user.bias);
       Move other = sgd_move(&terms, (Real)descent.rate, descent.adaptive, error, &item.pace, &item.bias);
+      bool writes = present && (dice = dice * 1664525 + 1013904223) >= item.skipped;
 #pragma unroll
       for (int j = 0; j < PARTS; j++) {
 #pragma unroll
@@ -121,9 +124,9 @@ __global__ static void __launch_bounds__(THREADS)
           user.x[j].at[k] = own.keep * x + own.pull * y[j].at[k];
           y[j].at[k] = other.keep * y[j].at[k] + other.pull * x;
         }
-        if (present && member + j * TEAM < parts) store_fresh(row + j * TEAM, converted<Stored>(y[j]));
+        if (writes && member + j * TEAM < parts) store_fresh(row + j * TEAM, converted<Stored>(y[j]));
       }
-      if (present && member == 0) store_fresh(extras + rating.item, item);
+      if (writes && member == 0) store_fresh(extras + rating.item, item);
       __syncwarp();
     }
   }
@@ -143,7 +146,10 @@ __global__ static void copy_items(const Descent descent, Pack<Stored, PER_LANE> 
   if (sizeof(Stored) < sizeof(Real) && back) *part = converted<Real>(items[at]);
   if (sizeof(Stored) < sizeof(Real) && !back) items[at] = converted<Stored>(*part);
   if (at % parts != 0) return;
-  if (!back) extras[item] = {*bias, *pace};
+  // Of the workers that hold an item at once, only the last to write has any effect. Writes are what the
+  // cache is slowest at, so about that many are left out.
+  float rivals = descent.exclusive ? 0 : (descent.grid.workers - 1) * descent.item_shares[item];
+  if (!back) extras[item] = {*bias, *pace, (uint32_t)(0x1p32f * rivals / (1 + rivals))};
   if (back) *bias = extras[item].bias, *pace = extras[item].pace;
 }
 
@@ -175,16 +181,16 @@ static void descend_as(Device *device, const Descent *descent) {
 
 void VARIANT(descend)(Device *device, const Descent *descent) {
   if constexpr (sizeof(Real) == sizeof(float))
-    if (descent->coarse && knob("K_HALF", 1)) return descend_as<__half>(device, descent);
+    if (descent->coarse) return descend_as<__half>(device, descent);
   descend_as<Real>(device, descent);
 }
 
 // Workers that overlap lose each other's updates, so there are never more than the items can keep apart.
 // Those that do not overlap need a launch for each turn, which has to be worth a few dozen ratings.
 Grid VARIANT(grid)(const Device *device, const View *view, int64_t items, bool exclusive) {
-  constexpr int RATINGS_PER_WORKER = 2048, RATINGS_PER_CELL = 32, MOST_BLOCKS = 1024;
+  constexpr int RATINGS_PER_WORKER = 2048, RATINGS_PER_CELL = 32, MOST_BLOCKS = 1024, THREADS_PER_UNIT = 1024;
   int64_t ratings = view->ratings.count * items / view->other.count;
-  int64_t resident = (int64_t)device->units * knob("K_RESIDENT", 1024) / team_for(view->own.stride);
+  int64_t resident = (int64_t)device->units * THREADS_PER_UNIT / team_for(view->own.stride);
   int64_t workers = exclusive ? smaller(MOST_BLOCKS, (int64_t)sqrt((double)ratings / RATINGS_PER_CELL))
                               : ratings / RATINGS_PER_WORKER;
   workers = larger(1, smaller(workers, smaller(resident, exclusive ? items / 4 : items / 2)));

@@ -2,7 +2,7 @@
 #include "core/cpu/vector.h"
 #include "factor/rules.h"
 
-enum { PREFETCH_AHEAD = 16, BAND_BYTES = 512 << 10, TASKS_PER_THREAD = 8 };
+enum { PREFETCH_AHEAD = 16, BAND_BYTES = 512 << 10, MOST_TASKS_PER_THREAD = 8 };
 
 static void descend_row(const View *view, const Terms *terms, int32_t row, Real *residuals) {
   typedef Real Block VECTOR_OF(COORDINATE_BLOCK * sizeof(Real));
@@ -61,7 +61,6 @@ void VARIANT(coordinates)(Device *device, const View *view, void *residuals) {
 // The other side's three columns lie side by side, so that a rating costs one load. Four such loads are
 // transposed in registers, which beats the processor's own gathers.
 typedef Real Quad VECTOR_OF(4 * sizeof(Real));
-enum { REMOVED, RESTORED, FITTED };
 
 #ifdef __clang__
 #define SHUFFLE(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
@@ -71,73 +70,105 @@ typedef Place Places VECTOR_OF(sizeof(Quad));
 #define SHUFFLE(a, b, ...) __builtin_shuffle(a, b, (Places){__VA_ARGS__})
 #endif
 
-INLINE Fit sweep_segment(const RankOne *step, const Quad *window, Segment segment, bool shifts) {
-  const int32_t *indices = step->ratings.indices + segment.begin;
-  Real *residuals = (Real *)step->residuals + segment.begin;
-  int64_t own = step->ratings.first_row + segment.row;
-  Real removed = shifts ? ((const Real *)step->removed.own)[own] : 0;
-  Real restored = shifts ? ((const Real *)step->restored.own)[own] : 0;
-  Quad slopes = {0}, curvatures = {0};
-  int at = 0;
-  for (; at + 4 <= segment.length; at += 4) {
-    Quad a = window[indices[at]], b = window[indices[at + 1]], c = window[indices[at + 2]],
-         d = window[indices[at + 3]];
-    Quad ab = SHUFFLE(a, b, 0, 4, 1, 5), cd = SHUFFLE(c, d, 0, 4, 1, 5);
-    Quad ab_high = SHUFFLE(a, b, 2, 6, 3, 7), cd_high = SHUFFLE(c, d, 2, 6, 3, 7);
-    Quad fitted = SHUFFLE(ab_high, cd_high, 0, 1, 4, 5), residual = *(Quad *)(residuals + at);
-    if (shifts) {
-      residual = residual + restored * SHUFFLE(ab, cd, 2, 3, 6, 7) - removed * SHUFFLE(ab, cd, 0, 1, 4, 5);
-      *(Quad *)(residuals + at) = residual;
+// Sweeps the groups of one row, from `*group` on, and moves that past them.
+INLINE Fit sweep_run(const RankOne *step, const Quad *window, int64_t *group, int64_t end, bool narrow,
+                     bool shifts) {
+  enum { STREAM_AHEAD = 512 };
+  const int32_t *rows = step->bands.rows, row = rows[*group];
+  const void *indices = step->bands.indices;
+  const Real removed = ((const Real *)step->removed.own)[step->ratings.first_row + row];
+  const Real restored = ((const Real *)step->restored.own)[step->ratings.first_row + row];
+  Real *residuals = step->residuals;
+  Quad slopes[2] = {{0}}, curvatures[2] = {{0}};
+  int64_t next = *group;
+  do {
+    __builtin_prefetch(residuals + next * GROUP_SIZE + STREAM_AHEAD, 0, 2);
+#pragma GCC unroll 2
+    for (int half = 0; half < 2; half++) {
+      int64_t at = next * GROUP_SIZE + 4 * half;
+      Quad y[4];
+      for (int i = 0; i < 4; i++)
+        y[i] = window[narrow ? ((const uint16_t *)indices)[at + i] : ((const int32_t *)indices)[at + i]];
+      Quad low[2] = {SHUFFLE(y[0], y[1], 0, 4, 1, 5), SHUFFLE(y[2], y[3], 0, 4, 1, 5)};
+      Quad high[2] = {SHUFFLE(y[0], y[1], 2, 6, 3, 7), SHUFFLE(y[2], y[3], 2, 6, 3, 7)};
+      Quad fitted = SHUFFLE(high[0], high[1], 0, 1, 4, 5), residual = *(Quad *)(residuals + at);
+      if (shifts) {
+        residual = residual + restored * SHUFFLE(low[0], low[1], 2, 3, 6, 7) -
+                   removed * SHUFFLE(low[0], low[1], 0, 1, 4, 5);
+        *(Quad *)(residuals + at) = residual;
+      }
+      slopes[half] += residual * fitted;
+      curvatures[half] += fitted * fitted;
     }
-    slopes += residual * fitted;
-    curvatures += fitted * fitted;
-  }
-  Fit fit = {(slopes[0] + slopes[2]) + (slopes[1] + slopes[3]),
-             (curvatures[0] + curvatures[2]) + (curvatures[1] + curvatures[3])};
-  for (; at < segment.length; at++) {
-    Quad other = window[indices[at]];
-    if (shifts) residuals[at] = residuals[at] + restored * other[RESTORED] - removed * other[REMOVED];
-    fit.slope += residuals[at] * other[FITTED];
-    fit.curvature += other[FITTED] * other[FITTED];
-  }
-  return fit;
+  } while (++next < end && rows[next] == row);
+  *group = next;
+  Quad slope = slopes[0] + slopes[1], curvature = curvatures[0] + curvatures[1];
+  return (Fit){(slope[0] + slope[2]) + (slope[1] + slope[3]),
+               (curvature[0] + curvature[2]) + (curvature[1] + curvature[3])};
 }
 
-// Segments are too short for the processor to see their streams coming.
-static void prefetch_segment(const RankOne *step, Segment segment) {
-  enum { MOST = 256, PER_LINE = 16 };
-  for (int at = 0; at < smaller(MOST, segment.length + PER_LINE - 1); at += PER_LINE) {
-    __builtin_prefetch(step->ratings.indices + segment.begin + at, 0, 2);
-    __builtin_prefetch((Real *)step->residuals + segment.begin + at, 0, 2);
+static int64_t first_group_from(const Bands *bands, int32_t band, int32_t row) {
+  int64_t low = bands->starts[band], high = bands->starts[band + 1];
+  while (low < high) {
+    int64_t middle = (low + high) / 2;
+    if (bands->rows[middle] < row)
+      low = middle + 1;
+    else
+      high = middle;
   }
+  return low;
 }
 
-void VARIANT(band_shape)(const Device *device, int32_t *width, int32_t *task_count) {
-  *width = BAND_BYTES / sizeof(Quad);
-  *task_count = TASKS_PER_THREAD * device->units;
+// Takes a range of rows through all the bands, so that no other thread adds to their sums.
+static void sweep_rows(const RankOne *step, const Quad *windows, int32_t first, int32_t end) {
+  const Bands *bands = &step->bands;
+  for (int32_t band = 0; band < bands->count; band++) {
+    const Quad *window = windows + band * (bands->width + 1L);
+    for (int64_t group = first_group_from(bands, band, first), stop = first_group_from(bands, band, end);
+         group < stop;) {
+      Fit *total = (Fit *)step->fits + bands->rows[group];
+      Fit fit = bands->width > NARROW_BAND ? sweep_run(step, window, &group, stop, false, step->shifts)
+                : step->shifts             ? sweep_run(step, window, &group, stop, true, true)
+                                           : sweep_run(step, window, &group, stop, true, false);
+      total->slope += fit.slope;
+      total->curvature += fit.curvature;
+    }
+  }
+  for (int32_t row = first; row < end; row++) finish_fit(step, row);
 }
+
+int32_t VARIANT(band_width)(const Device *device) { return BAND_BYTES / sizeof(Quad); }
 
 void VARIANT(rank_one)(Device *device, const RankOne *step) {
   const Bands *bands = &step->bands;
-  Quad *window =
-      device_workspace(device, step->other_count * sizeof(Quad) + bands->segment_count * sizeof(Fit));
-  if (!window) return;
-  Fit *fits = (Fit *)(window + step->other_count);
+  const Matrix *ratings = &step->ratings;
+  Quad *windows = device_workspace(device, bands->count * (bands->width + 1L) * sizeof(Quad));
+  if (!windows) return;
+  // Every task fetches every band's window, so many bands call for few tasks.
+  int64_t ratings_in_all = ratings->offsets[ratings->rows];
+  int64_t tasks = device->units * larger(1, smaller(MOST_TASKS_PER_THREAD,
+                                                    ratings_in_all / device->units / step->other_count / 16));
 #pragma omp parallel
   {
-#pragma omp for
-    for (int32_t i = 0; i < step->other_count; i++)
-      window[i] = (Quad){((const Real *)step->removed.other)[i], ((const Real *)step->restored.other)[i],
-                         ((const Real *)step->other)[i], 0};
-#pragma omp for schedule(dynamic)
-    for (int task = 0; task < bands->task_count; task++)
-      for (int32_t i = bands->task_starts[task]; i < bands->task_starts[task + 1]; i++) {
-        if (i + 2 < bands->segment_count) prefetch_segment(step, bands->segments[i + 2]);
-        fits[bands->slots[i]] = step->shifts ? sweep_segment(step, window, bands->segments[i], true)
-                                             : sweep_segment(step, window, bands->segments[i], false);
-      }
+    for (int64_t band = 0; band < bands->count; band++) {
 #pragma omp for nowait
-    for (int32_t row = 0; row < (step->own ? step->ratings.rows : 0); row++) finish_fit(step, fits, row);
+      for (int64_t i = 0; i <= bands->width; i++) {
+        int64_t other = band * bands->width + i;
+        windows[other + band] =
+            i == bands->width || other >= step->other_count
+                ? (Quad){0}
+                : (Quad){((const Real *)step->removed.other)[other],
+                         ((const Real *)step->restored.other)[other], ((const Real *)step->other)[other], 0};
+      }
+    }
+#pragma omp barrier
+#pragma omp for schedule(dynamic) nowait
+    for (int64_t task = 0; task < tasks; task++)
+      sweep_rows(
+          step, windows,
+          (int32_t)range_of(ratings->offsets, ratings->rows + 1, share_start(ratings_in_all, tasks, task)),
+          (int32_t)range_of(ratings->offsets, ratings->rows + 1,
+                            share_start(ratings_in_all, tasks, task + 1)));
   }
 }
 

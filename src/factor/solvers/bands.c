@@ -1,77 +1,89 @@
 #include "factor/solvers/bands.h"
 
-enum {
-  LONGEST_SEGMENT = 1024,  // Keeps the tasks even, and single-precision sums accurate.
-  LEAST_MEAN_SEGMENT = 16,
-  SEGMENT_COST = 32,  // What a segment costs besides its ratings, in ratings.
-};
+#include <omp.h>
+#include <string.h>
 
-// Returns the number of the row's segments, and writes them and their bands unless `segments` is NULL.
-static int32_t cut_row(const Sparse *matrix, int32_t row, int32_t width, Segment *segments, int32_t *bands) {
-  int32_t count = 0;
-  for (int64_t begin = matrix->offsets[row], end = begin; begin < matrix->offsets[row + 1];
-       begin = end, count++) {
-    int32_t band = matrix->indices[begin] / width;
-    int64_t limit = (band + 1) * (int64_t)width;
-    end = smaller(matrix->offsets[row + 1], begin + LONGEST_SEGMENT);
-    if (matrix->indices[end - 1] >= limit)
-      for (end = begin; matrix->indices[end] < limit;) end++;
-    if (segments) segments[count] = (Segment){begin, row, (int32_t)(end - begin)};
-    if (segments) bands[count] = band;
+enum { LEAST_MEAN_RUN = 2 * GROUP_SIZE, PARTS_PER_THREAD = 4 };
+
+// Bands on the host, while they are filled.
+typedef struct {
+  int32_t width;
+  int32_t *rows;
+  void *indices;
+  Precision precision;
+  const void *residuals;
+  void *banded;
+} Draft;
+
+static void fill_run(const Sparse *matrix, const Draft *draft, int32_t row, int64_t begin, int64_t end,
+                     int64_t group) {
+  int32_t origin = matrix->indices[begin] / draft->width * draft->width;
+  int64_t first = group * GROUP_SIZE, length = end - begin, filled = round_up(length, GROUP_SIZE);
+  size_t size = real_bytes(draft->precision);
+  memcpy((char *)draft->banded + first * size, (const char *)draft->residuals + begin * size, length * size);
+  for (int64_t i = 0; i < filled; i += GROUP_SIZE) draft->rows[group++] = row;
+  for (int64_t i = 0; i < filled; i++) {
+    int32_t index = i < length ? matrix->indices[begin + i] - origin : draft->width;
+    if (draft->width <= NARROW_BAND)
+      ((uint16_t *)draft->indices)[first + i] = (uint16_t)index;
+    else
+      ((int32_t *)draft->indices)[first + i] = index;
   }
-  return count;
 }
 
-static void share_tasks(const Segment *segments, const Bands *bands, int64_t ratings, int32_t *starts) {
-  int64_t total = ratings + (int64_t)SEGMENT_COST * bands->segment_count, done = 0;
-  for (int32_t task = 0, i = 0; task <= bands->task_count; task++) {
-    while (done < share_start(total, bands->task_count, task)) done += segments[i++].length + SEGMENT_COST;
-    starts[task] = i;
-  }
+// Goes through one part of the rows, and moves each band's `next` past the groups that they give it.
+static void walk_part(const Sparse *matrix, const Draft *draft, int part, int parts, int64_t *next) {
+  int64_t first = share_start(matrix->count, parts, part), stop = share_start(matrix->count, parts, part + 1);
+  for (int32_t row = (int32_t)range_of(matrix->offsets, matrix->rows, first);
+       row < matrix->rows && matrix->offsets[row] < stop; row++)
+    for (int64_t begin = matrix->offsets[row], end = begin;
+         begin >= first && begin < matrix->offsets[row + 1]; begin = end) {
+      int64_t band = matrix->indices[begin] / draft->width;
+      while (end < matrix->offsets[row + 1] && matrix->indices[end] < (band + 1) * draft->width) end++;
+      if (draft->rows) fill_run(matrix, draft, row, begin, end, next[band]);
+      next[band] += divide_up(end - begin, GROUP_SIZE);
+    }
 }
 
-static void *upload(Arena *arena, const void *host, int64_t count, size_t unit) {
-  void *buffer = arena_allocate(arena, count, unit);
-  if (buffer) device_upload(arena->device, buffer, 0, host, count * unit);
-  return buffer;
+static void walk(const Sparse *matrix, const Draft *draft, int parts, int32_t bands, int64_t *next) {
+#pragma omp parallel for schedule(dynamic)
+  for (int part = 0; part < parts; part++)
+    walk_part(matrix, draft, part, parts, next + (int64_t)part * bands);
 }
 
-Status bands_create(Arena *arena, const Sparse *matrix, int32_t columns, int32_t widest, int32_t task_count,
-                    Bands *bands) {
+Status bands_create(Arena *arena, const Sparse *matrix, int32_t columns, int32_t widest, Precision precision,
+                    const void *residuals, Bands *bands, void **banded) {
+  // The CPU works on the very arrays that are filled here.
   SCOPED Arena scratch = {0};
+  Arena *host = device_is_gpu(arena->device) ? &scratch : arena;
   int32_t count = (int32_t)divide_up(columns, widest);
-  if (matrix->count < (int64_t)LEAST_MEAN_SEGMENT * count * matrix->rows) count = 1;
-  *bands = (Bands){.width = (int32_t)divide_up(columns, count), .count = count, .task_count = task_count};
-  int32_t *row_slots = NEW(&scratch, int32_t, matrix->rows + 1);
-  TRY(arena_status(&scratch));
-#pragma omp parallel for schedule(dynamic, 64)
-  for (int32_t row = 0; row < matrix->rows; row++)
-    row_slots[row + 1] = cut_row(matrix, row, bands->width, NULL, NULL);
-  for (int32_t row = 0; row < matrix->rows; row++) row_slots[row + 1] += row_slots[row];
+  if (matrix->count < (int64_t)LEAST_MEAN_RUN * count * matrix->rows) count = 1;
+  int parts = PARTS_PER_THREAD * omp_get_max_threads();
+  Draft draft = {.width = (int32_t)divide_up(columns, count), .precision = precision, .residuals = residuals};
+  // Rounded up, so that the parts do not write to the same cache line.
+  int32_t pitch = (int32_t)round_up(count, 8);
+  int64_t *next = NEW(&scratch, int64_t, (int64_t)parts * pitch), *starts = NEW(host, int64_t, count + 1),
+          groups = 0;
+  TRY(status_first(arena_status(&scratch), arena_status(host)));
+  walk(matrix, &draft, parts, pitch, next);
+  for (int32_t band = 0; band < count; starts[++band] = groups)
+    for (int64_t part = 0; part < parts; part++) {
+      groups += next[part * pitch + band];
+      next[part * pitch + band] = groups - next[part * pitch + band];
+    }
 
-  int32_t total = bands->segment_count = row_slots[matrix->rows];
-  Segment *by_row = NEW(&scratch, Segment, total), *by_band = NEW(&scratch, Segment, total);
-  int32_t *band_of = NEW(&scratch, int32_t, total), *slots = NEW(&scratch, int32_t, total);
-  int32_t *band_starts = NEW(&scratch, int32_t, count + 2),
-          *task_starts = NEW(&scratch, int32_t, task_count + 1);
-  TRY(arena_status(&scratch));
-#pragma omp parallel for schedule(dynamic, 64)
-  for (int32_t row = 0; row < matrix->rows; row++)
-    cut_row(matrix, row, bands->width, by_row + row_slots[row], band_of + row_slots[row]);
-  // Counted two places on, so that filling the bands leaves each one's start in its own place.
-  for (int32_t slot = 0; slot < total; slot++) band_starts[band_of[slot] + 2]++;
-  for (int32_t band = 0; band < count; band++) band_starts[band + 2] += band_starts[band + 1];
-  for (int32_t slot = 0; slot < total; slot++) {
-    int32_t at = band_starts[band_of[slot] + 1]++;
-    by_band[at] = by_row[slot];
-    slots[at] = slot;
-  }
-  share_tasks(by_band, bands, matrix->count, task_starts);
-
-  bands->segments = upload(arena, by_band, total, sizeof *by_band);
-  bands->slots = upload(arena, slots, total, sizeof *slots);
-  bands->row_slots = upload(arena, row_slots, matrix->rows + 1, sizeof *row_slots);
-  bands->band_starts = upload(arena, band_starts, count + 1, sizeof *band_starts);
-  bands->task_starts = upload(arena, task_starts, task_count + 1, sizeof *task_starts);
+  size_t index_bytes = draft.width <= NARROW_BAND ? sizeof(uint16_t) : sizeof(int32_t);
+  draft.rows = NEW(host, int32_t, groups);
+  draft.indices = arena_allocate(host, groups * GROUP_SIZE, index_bytes);
+  draft.banded = arena_allocate(host, groups * GROUP_SIZE, real_bytes(precision));
+  TRY(arena_status(host));
+  walk(matrix, &draft, parts, pitch, next);
+  *bands = (Bands){draft.width,
+                   count,
+                   groups,
+                   device_view(arena, starts, count + 1, sizeof *starts),
+                   device_view(arena, draft.rows, groups, sizeof(int32_t)),
+                   device_view(arena, draft.indices, groups * GROUP_SIZE, index_bytes)};
+  *banded = device_view(arena, draft.banded, groups * GROUP_SIZE, real_bytes(precision));
   return arena_status(arena);
 }

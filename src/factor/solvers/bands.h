@@ -3,7 +3,8 @@
 #include "core/placement.h"
 #include "factor/kernels.h"
 
-// Cuts a matrix with `columns` columns into bands no wider than `widest`, on the arena's device. A matrix
-// so sparse that its segments would be tiny stays one band.
-Status bands_create(Arena *arena, const Sparse *matrix, int32_t columns, int32_t widest, int32_t task_count,
-                    Bands *bands);
+// Lays a matrix with `columns` columns out in bands no wider than `widest`, on the arena's device. A matrix
+// so sparse that its groups would be mostly filling stays one band. `residuals` has a real on the host for
+// each rating, and `banded` receives those on the device, in the bands' order.
+Status bands_create(Arena *arena, const Sparse *matrix, int32_t columns, int32_t widest, Precision precision,
+                    const void *residuals, Bands *bands, void **banded);

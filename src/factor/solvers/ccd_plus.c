@@ -10,7 +10,7 @@ enum { BIAS_COMPONENTS = 2 };
 
 typedef struct {
   Bands bands;
-  void *residuals;
+  void *residuals, *fits;
   void **columns;  // By component: the user biases', the item biases', then the factors'.
   void *before;    // The present component's column before it was fitted.
   void *last;      // The last component's column.
@@ -40,30 +40,41 @@ static Status start_columns(Run *run, Side side, Half *half) {
   return NULL;
 }
 
-static Status start_residuals(Run *run, Side side, Half *half) {
-  Problem *problem = run->problem;
-  Share *share = &problem->shares[side];
-  // Only here are the items' values needed, so they make room for the users' residuals afterwards.
-  SCOPED Arena values = {.device = run->device};
+// The items' ratings are on the device only for this: the bands take their place.
+static Status find_residuals(Run *run, Side side, void *residuals) {
+  SCOPED Arena memory = {.device = run->device};
+  const Sparse *host = &run->problem->shares[side].host;
   View view = run_view(run, side);
-  if (side == ITEMS) {
-    arena_release(&problem->device_memory, share->placed.values);
-    share->placed.values = NULL;
-    view.ratings.values = device_view(&values, share->host.values, share->host.count, sizeof(float));
-  }
-  half->residuals = arena_allocate(&run->device_memory, share->host.count, run_real_bytes(run));
-  TRY(status_first(arena_status(&values), arena_status(&run->device_memory)));
-  run->kernels->compare(run->device, &view, half->residuals, run->model->sums);
-  int32_t widest = 0, task_count = 0;
-  run->kernels->band_shape(run->device, &widest, &task_count);
-  TRY(bands_create(&run->device_memory, &share->host, view.other.count, widest, task_count, &half->bands));
-  return device_finish(run->device);
+  void *found =
+      device_is_gpu(run->device) ? arena_allocate(&memory, host->count, run_real_bytes(run)) : residuals;
+  if (side == ITEMS) TRY(matrix_place(&memory, host, &view.ratings));
+  TRY(arena_status(&memory));
+  run->kernels->compare(run->device, &view, found, run->model->sums);
+  return device_download(run->device, residuals, found, 0,
+                         found == residuals ? 0 : host->count * run_real_bytes(run));
+}
+
+static Status start_residuals(Run *run, Side side, Half *half) {
+  SCOPED Arena scratch = {0};
+  const Sparse *host = &run->problem->shares[side].host;
+  void *residuals = arena_allocate(&scratch, host->count, run_real_bytes(run));
+  TRY(arena_status(&scratch));
+  TRY(find_residuals(run, side, residuals));
+  half->fits = arena_allocate(&run->device_memory, 2 * (int64_t)host->rows, run_real_bytes(run));
+  return bands_create(&run->device_memory, host, run->model->vectors[!side].count,
+                      run->kernels->band_width(run->device), run->model->design.precision, residuals,
+                      &half->bands, &half->residuals);
 }
 
 static Status start(Run *run) {
   State *state = run->state = NEW(&run->memory, State, 1);
   TRY(arena_status(&run->memory));
   TRY(start_residuals(run, ITEMS, &state->halves[ITEMS]));
+  if (!run->is_trial) {
+    Sparse *columns = &run->problem->shares[ITEMS].host;
+    arena_release(&run->problem->column_memory, columns->indices);
+    arena_release(&run->problem->column_memory, columns->values);
+  }
   TRY(start_residuals(run, USERS, &state->halves[USERS]));
   for (Side side = USERS; side < SIDES; side++) TRY(start_columns(run, side, &state->halves[side]));
   return NULL;
@@ -78,6 +89,7 @@ static Status sweep(Run *run, int component, Side side, bool shifts) {
                   .bands = own->bands,
                   .other_count = run->model->vectors[!side].count,
                   .residuals = own->residuals,
+                  .fits = own->fits,
                   .shifts = shifts,
                   .removed = {own->last, other->last},
                   .restored = {own->before, other->before},

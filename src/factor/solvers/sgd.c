@@ -100,6 +100,16 @@ static Status make_paces(Run *run, Side side, void **paces) {
   return arena_status(&run->device_memory);
 }
 
+static Status make_shares(Run *run, Descent *descent) {
+  const Share *items = &run->problem->shares[ITEMS];
+  float *shares = NEW(&run->memory, float, descent->items.count);
+  TRY(arena_status(&run->memory));
+  for (int32_t i = 0; i < descent->items.count; i++)
+    shares[i] = (float)((double)items->counts[i] * run->link->comm->size / (double)run->problem->count);
+  descent->item_shares = device_view(&run->device_memory, shares, descent->items.count, sizeof *shares);
+  return arena_status(&run->device_memory);
+}
+
 static Status start(Run *run) {
   Comm *comm = run->link->comm;
   Descent *descent = run->state = NEW(&run->memory, Descent, 1);
@@ -122,6 +132,7 @@ static Status start(Run *run) {
                        .coarse = adaptive && !exclusive && view.ratings.count >= COARSE_RATINGS};
   TRY(make_paces(run, USERS, &descent->user_paces));
   TRY(make_paces(run, ITEMS, &descent->item_paces));
+  TRY(make_shares(run, descent));
   return make_cells(run, descent);
 }
 
@@ -136,6 +147,7 @@ static Status iterate(Run *run) {
     descent->first_item = (int32_t)bounds[part];
     descent->end_item = (int32_t)bounds[part + 1];
     run->kernels->descend(run->device, descent);
+    descent->pass++;
     TRY(link_rotate(run->link, descent->items.values, bounds, descent->items.stride * size, part));
     TRY(link_rotate(run->link, descent->items.biases, bounds, size, part));
     TRY(link_rotate(run->link, descent->item_paces, bounds, 2 * size, part));

@@ -13,6 +13,7 @@ typedef struct {
   Link *link;
   Arena memory, device_memory;  // For `state`.
   void *state;
+  bool is_trial;  // Further runs will use the problem.
 } Run;
 
 typedef struct {

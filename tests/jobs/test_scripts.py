@@ -1,0 +1,74 @@
+"""The scripts in jobs/, with real Slurm where there is a sandbox for it."""
+
+import json
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from support.driver import LODE, ROOT
+from support.ratings import Model
+
+SCRIPT = ROOT / "jobs" / "run.sbatch"
+
+
+@pytest.fixture
+def slurm(lode):
+    sandbox = os.environ.get("LODE_SLURM_SANDBOX")
+    if not sandbox:
+        pytest.skip("LODE_SLURM_SANDBOX is not set, so the tests on Slurm are skipped")
+
+    def run(*command, **variables):
+        environment = {key: value for key, value in os.environ.items() if key != "LODE"} | variables
+        done = subprocess.run(["bash", sandbox, *map(str, command)], env=environment, capture_output=True, timeout=300)
+        log = done.stderr.decode() + "".join(path.read_text() for path in Path().glob("slurm-*.out"))
+        return done.returncode, log
+
+    return run
+
+
+@pytest.mark.parametrize(
+    "resources, found_by, ranks, threads",
+    [
+        (["--nodes=4", "--cpus-per-task=2"], "LODE", 4, 2),
+        (["--nodes=2", "--gpus-per-node=2"], "build", 4, 1),
+        (["--nodes=3", "--gres=gpu:1", "--cpus-per-gpu=2"], "PATH", 3, 2),
+    ],
+)
+def test_sbatch_starts_a_rank_per_gpu_or_node(lode, slurm, ratings, resources, found_by, ranks, threads):
+    lode("import", "train.tsv", "-o", "my ratings.h5")
+    if found_by == "build":
+        Path("build").symlink_to(Path(LODE).parent)
+    variables = {"LODE": {"LODE": LODE}, "build": {}, "PATH": {"PATH": f"{Path(LODE).parent}:{os.environ['PATH']}"}}
+    train = ["factor", "train", "my ratings.h5", "--test", "test.tsv", "-o", "model.h5", "--report", "run.json"]
+    code, log = slurm("sbatch", "--wait", *resources, SCRIPT, *train, **variables[found_by])
+    assert code == 0, log
+    report = json.loads(Path("run.json").read_text())
+    assert (report["ranks"], report["threads"]) == (ranks, threads)
+    alone = lode.train("train.tsv", "--test", "test.tsv")
+    assert report["result"]["test_rmse"] == pytest.approx(alone["test_rmse"], abs=1e-3)
+    assert len(Model("model.h5").trained) == len(ratings[0])
+
+
+def test_sbatch_fails_with_its_command(slurm):
+    Path("bad.tsv").write_text("1\t2\t3\n" * 50 + "1\t2\n")
+    code, log = slurm("sbatch", "--wait", "--nodes=2", SCRIPT, "factor", "train", "bad.tsv", LODE=LODE)
+    assert code != 0
+    assert log.count("bad.tsv, line 51") == 1
+
+
+def test_separate_one_rank_jobs_are_refused(slurm):
+    code, log = slurm("srun", "--mpi=none", "--ntasks=2", LODE, "doctor")
+    assert code == 2
+    assert log.count("--mpi=pmix") == 1
+
+
+@pytest.mark.skipif(os.geteuid() != 0 or not shutil.which("setpriv"), reason="needs root, to give it up")
+def test_setup_without_root_names_the_packages(tmp_path):
+    script = 'dpkg-query() { echo "installed gcc"; }; sudo() { false; }; eval "$(cat)"'
+    command = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", "bash", "-c", script, "/jobs/setup"]
+    source = (ROOT / "jobs" / "setup").read_text().replace("${BASH_SOURCE[0]}", "/tmp/setup")
+    done = subprocess.run(command, input=source, capture_output=True, text=True, cwd="/")
+    assert done.returncode == 1
+    assert "apt-get install g++ make cmake" in done.stderr
