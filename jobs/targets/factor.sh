@@ -1,14 +1,12 @@
 #!/usr/bin/env bash
 # The recommender's targets, for jobs/bench. docs/performance.md says how the peers were measured.
-# shellcheck disable=SC2154  # jobs/bench sets `work`.
-
-users=480189
+# shellcheck disable=SC2154  # jobs/bench sets the variables.
 
 # iteration TARGET MUST AIM PEER PEER_SECONDS PEER_RMSE ARGUMENT...
 iteration() {
   wanted "$1" || return 0
   measure "$1" s "$2" "$3" "$4" "$5" .result.seconds_per_iteration .result.test_rmse ". <= $6 + 0.003" \
-    factor train "$(workload train $users)" --test "$(workload test $users)" --lambda 0.05 "${@:7}"
+    factor train "$(workload train "$reference_users")" --test "$(workload test "$reference_users")" --lambda 0.05 "${@:7}"
 }
 
 # The workload's pairs depend on popularity alone, so it cannot tell rankings apart. The check is that the
@@ -18,7 +16,7 @@ implicit() {
   measure "$1" s "$2" "$3" implicit "$4" .result.seconds_per_iteration \
     '[.result.history[].objective] | if . == (sort | reverse) then last | round else "rose" end' \
     "type == \"number\" and (. / $5 - 1 | fabs) < 0.005" \
-    factor train "$(workload train $users)" --implicit --confidence linear --lambda 0.05 --iterations 6 "${@:6}"
+    factor train "$(workload train "$reference_users")" --implicit --confidence linear --lambda 0.05 --iterations 6 "${@:6}"
 }
 
 als=(--iterations 12 --factors)
@@ -30,12 +28,12 @@ iteration als-40 0.025 0.008 cuMF_ALS 0.108 0.788 "${als[@]}" 40 --device cuda
 iteration als-10 0.010 0.004 cuMF_ALS 0.093 0.797 "${als[@]}" 10 --device cuda
 iteration ccd 0.080 0.030 cuMF_CCD 0.160 0.788 "${ccd[@]}" --device cuda
 iteration sgd 0.017 0.008 cuMF_SGD 0.034 0.797 "${sgd[@]}" --device cuda
-implicit implicit-64 0.050 0.012 0.369 OBJECTIVE64 --factors 64 --device cuda
-implicit implicit-128 0.110 0.030 0.520 OBJECTIVE128 --factors 128 --device cuda
+implicit implicit-64 0.050 0.012 0.369 2.47821e8 --factors 64 --device cuda
+implicit implicit-128 0.110 0.030 0.520 2.34905e8 --factors 128 --device cuda
 
 # The lists must be the CPU's, but for scores so close that rounding decides.
 if wanted recommend && ((has_gpu)); then
-  timed factor train "$(workload train $users)" --lambda 0.05 --factors 128 --iterations 5 -o "$work/model.h5" >/dev/null
+  timed factor train "$(workload train "$reference_users")" --lambda 0.05 --factors 128 --iterations 5 -o "$work/model.h5" >/dev/null
   for device in cpu cuda; do timed factor recommend "$work/model.h5" --device $device -o "$work/$device.tsv" >/dev/null; done
   differing=$(paste "$work/cpu.tsv" "$work/cuda.tsv" |
     awk -F '\t' '$1 != $5 || $2 != $6 || ($4 - $8) ^ 2 > 1e-10 { n++ } $3 != $7 { swapped++ } END { print n + (swapped > NR / 1000) }')
@@ -44,8 +42,8 @@ if wanted recommend && ((has_gpu)); then
 fi
 
 if wanted train-text; then
-  measure train-text s 3 1.2 LIBMF 38 .whole .result.test_rmse '. <= 0.797' factor train "$(workload train $users)" \
-    --test "$(workload test $users)" --lambda 0.05 --factors 100 --iterations 10 --device cuda -o "$work/model.h5"
+  measure train-text s 3 1.2 LIBMF 38 .whole .result.test_rmse '. <= 0.797' factor train "$(workload train "$reference_users")" \
+    --test "$(workload test "$reference_users")" --lambda 0.05 --factors 100 --iterations 10 --device cuda -o "$work/model.h5"
 fi
 
 if wanted train-small && [[ -n ${LODE_DATA:-} ]]; then
@@ -56,4 +54,4 @@ fi
 iteration als-cpu 3.3 1.2 implicit 8.6 0.788 "${als[@]}" 100 --device cpu
 iteration ccd-cpu 1.7 0.8 LIBPMF 3.5 0.788 "${ccd[@]}" --device cpu
 iteration sgd-cpu 0.46 0.25 LIBMF 0.93 0.797 "${sgd[@]}" --device cpu
-implicit implicit-cpu 2 0.6 7.0 OBJECTIVE64 --factors 64 --device cpu
+implicit implicit-cpu 2 0.6 7.0 2.47821e8 --factors 64 --device cpu

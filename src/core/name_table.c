@@ -6,7 +6,13 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-enum { SMALL_NAME_DIGITS = 8, FIRST_SLOTS = 16, RECORD_CHUNK_BYTES = 16 << 10, LONG_NAME_LIMIT = 1000000000 };
+enum {
+  SMALL_NAME_DIGITS = 8,
+  FIRST_SLOTS = 16,
+  FIRST_BLOCK_BYTES = 256 << 10,
+  RECORD_CHUNK_BYTES = 16 << 10,
+  LONG_NAME_LIMIT = 1000000000
+};
 
 typedef struct {
   uint32_t hash;
@@ -26,8 +32,26 @@ typedef struct NameShard {
   _Alignas(64) omp_lock_t lock;
   size_t count, spare_bytes;
   char *spare;
-  Arena memory;
 } NameShard;
+
+// Lookups land anywhere, so everything comes out of a few large blocks, which get huge pages.
+static Status take_memory(NameTable *table, size_t bytes, void **taken) {
+  Status status = NULL;
+#pragma omp critical(name_table_memory)
+  {
+    if (bytes > table->spare_bytes) {
+      table->spare_bytes = table->block_bytes =
+          larger(FIRST_BLOCK_BYTES, (int64_t)(bytes + table->block_bytes * 2));
+      table->spare = NEW(&table->memory, char, (int64_t)table->block_bytes);
+    }
+    if (!(status = arena_status(&table->memory))) {
+      *taken = table->spare;
+      table->spare += bytes;
+      table->spare_bytes -= bytes;
+    }
+  }
+  return status;
+}
 
 Status name_table_create(NameTable **table) {
   NameTable *made = *table = calloc(1, sizeof **table);
@@ -40,10 +64,7 @@ Status name_table_create(NameTable **table) {
 
 void name_table_free(NameTable **table) {
   if (!*table) return;
-  for (int i = 0; (*table)->shards && i < NAME_SHARDS; i++) {
-    omp_destroy_lock(&(*table)->shards[i].lock);
-    arena_free(&(*table)->shards[i].memory);
-  }
+  for (int i = 0; (*table)->shards && i < NAME_SHARDS; i++) omp_destroy_lock(&(*table)->shards[i].lock);
   arena_free(&(*table)->memory);
   free(*table);
   *table = NULL;
@@ -89,22 +110,22 @@ static void place(Slots *slots, const Record *record) {
   atomic_store_explicit(&slots->records[at], record, memory_order_release);
 }
 
-static Status make_room(NameShard *shard, size_t record_bytes) {
+static Status make_room(NameTable *table, NameShard *shard, size_t record_bytes) {
   Slots *old = shard->slots;
   if (!old || 2 * shard->count > old->mask) {
-    size_t capacity = old ? 2 * (old->mask + 1) : FIRST_SLOTS;
-    Slots *grown = arena_allocate(&shard->memory, 1, sizeof(Slots) + capacity * sizeof(Record *));
-    TRY(arena_status(&shard->memory));
+    size_t capacity = old ? 4 * (old->mask + 1) : FIRST_SLOTS;
+    Slots *grown = NULL;
+    TRY(take_memory(table, sizeof(Slots) + capacity * sizeof(Record *), (void **)&grown));
     grown->mask = capacity - 1;
     for (size_t i = 0; old && i <= old->mask; i++)
       if (old->records[i]) place(grown, old->records[i]);
     shard->slots = grown;
   }
   if (record_bytes > shard->spare_bytes) {
-    shard->spare = NEW(&shard->memory, char, RECORD_CHUNK_BYTES);
+    TRY(take_memory(table, RECORD_CHUNK_BYTES, (void **)&shard->spare));
     shard->spare_bytes = RECORD_CHUNK_BYTES;
   }
-  return arena_status(&shard->memory);
+  return NULL;
 }
 
 // Under the shard's lock.
@@ -113,7 +134,7 @@ static Status insert(NameTable *table, NameShard *shard, Span name, uint32_t has
   TRY(check_name(name));
   if (table->long_count >= LONG_NAME_LIMIT) return REFUSE("more than %d identifiers", LONG_NAME_LIMIT);
   size_t bytes = round_up((int64_t)(sizeof(Record) + name.length), _Alignof(Record));
-  TRY(make_room(shard, bytes));
+  TRY(make_room(table, shard, bytes));
   Record *record = (Record *)shard->spare;
   shard->spare += bytes;
   shard->spare_bytes -= bytes;
@@ -162,9 +183,18 @@ int64_t name_table_code_limit(const NameTable *table) {
   return SMALL_NAME_LIMIT + (int64_t)table->long_count;
 }
 
+static int compare_long(Span a, Span b) {
+  return a.length != b.length ? (a.length < b.length ? -1 : 1) : memcmp(a.bytes, b.bytes, a.length);
+}
+
+int name_compare(Span a, Span b) {
+  int order = is_small(b, &(int32_t){0}) - is_small(a, &(int32_t){0});
+  return order ? order : compare_long(a, b);
+}
+
 static int compare_records(const void *left, const void *right) {
   const Record *a = *(const Record *const *)left, *b = *(const Record *const *)right;
-  return a->length != b->length ? (a->length < b->length ? -1 : 1) : memcmp(a->bytes, b->bytes, a->length);
+  return compare_long((Span){a->bytes, a->length}, (Span){b->bytes, b->length});
 }
 
 // Each thread sorts a run, and runs are merged in pairs. Returns whichever array holds the result.

@@ -17,7 +17,12 @@ typedef struct NameTable {
   _Atomic int32_t long_count;
   struct NameShard *shards;
   Arena memory;
+  char *spare;
+  size_t spare_bytes, block_bytes;
 } NameTable;
+
+// The order of the numbers, as strcmp gives it.
+int name_compare(Span a, Span b);
 
 Status name_table_create(NameTable **table);
 void name_table_free(NameTable **table);

@@ -73,7 +73,9 @@ Status model_file_open(ModelFile *file, const Comm *comm, const char *path) {
   *file = (ModelFile){0};
   Labels *labels = &file->model.labels;
   TRY(source_open(&file->source, path));
-  if (strcmp(file->source.kind, MODEL_KIND) != 0)
+  // anndata drops the root's attributes when it saves a model again.
+  if (*file->source.kind ? strcmp(file->source.kind, MODEL_KIND) != 0
+                         : !source_has(&file->source, PLACES[USERS].factors))
     return REFUSE("%s: this is not a model from `lode factor train`%s%s", path,
                   *file->source.kind ? "; it holds " : "", file->source.kind);
   TRY(read_notes(file));

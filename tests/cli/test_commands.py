@@ -74,7 +74,9 @@ def test_report(lode, ratings):
     assert lode("factor", "train", "train.tsv", "--quiet").err == ""
 
 
-@pytest.mark.parametrize("command", [["factor", "train", "train.tsv", "-o", "old.h5"], ["export", "train.tsv", "-o", "old.tsv"]])
+@pytest.mark.parametrize(
+    "command", [["factor", "train", "train.tsv", "-o", "old.h5"], ["export", "train.tsv", "-o", "old.tsv"]]
+)
 def test_a_failed_write_leaves_the_old_file(lode, ratings, command):
     Path(command[-1]).write_text("precious")
     small_files = lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))  # noqa: E731

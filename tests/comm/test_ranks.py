@@ -47,7 +47,9 @@ def test_more_ranks_than_rows(device, kind):
     write_ratings("few.tsv", [("a", "x", 1), ("a", "y", 5), ("b", "x", 2)])
     options = ["few.tsv", "--test", "few.tsv", "--lambda", 0.1, *KINDS[kind]]
     together = device.train(*options, "-o", "model.h5", ranks=7)
-    assert together["train_rmse"] == pytest.approx(device.train(*options)["train_rmse"], abs=0.01 if kind == "sgd" else 1e-3)
+    assert together["train_rmse"] == pytest.approx(
+        device.train(*options)["train_rmse"], abs=0.01 if kind == "sgd" else 1e-3
+    )
     assert Model("model.h5").trained == {("a", "x"), ("a", "y"), ("b", "x")}
 
 

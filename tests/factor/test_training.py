@@ -35,12 +35,16 @@ def reference_iteration(solver, form, model, triples, inner):
         rest = target - own @ other.T + own[:, columns] @ other[:, columns].T
         for row, penalty in enumerate(penalties(form, mask)):
             y = other[:, columns][mask[row] > 0]
-            own[row, columns] = np.linalg.solve(y.T @ y + penalty * np.eye(len(columns)), y.T @ rest[row, mask[row] > 0])
+            own[row, columns] = np.linalg.solve(
+                y.T @ y + penalty * np.eye(len(columns)), y.T @ rest[row, mask[row] > 0]
+            )
 
     steps = {
         "als": [(side, free[side]) for side in (0, 1)],
         "ccd": [(side, [k]) for side in (0, 1) for k in free[side]],
-        "ccd++": [(side, [k]) for k in range(sides[0].shape[1]) for _ in range(inner) for side in (0, 1) if k in free[side]],
+        "ccd++": [
+            (side, [k]) for k in range(sides[0].shape[1]) for _ in range(inner) for side in (0, 1) if k in free[side]
+        ],
     }
     for step in steps[solver]:
         fit(*step)
@@ -72,7 +76,9 @@ def test_every_solver_reaches_a_minimum_of_the_stated_objective(device, ratings,
     for key, triples in zip(("train_rmse", "test_rmse"), ratings):
         errors = model.predict(triples) - [value for *_, value in triples]
         assert result[key] == pytest.approx(np.sqrt(np.mean(errors**2)), rel=1e-5)
-    assert (result["test_mae"], result["test_nmae"]) == pytest.approx((abs(errors).mean(), abs(errors).mean() / 4), rel=1e-5)
+    assert (result["test_mae"], result["test_nmae"]) == pytest.approx(
+        (abs(errors).mean(), abs(errors).mean() / 4), rel=1e-5
+    )
     # At a minimum, exact solves change nothing.
     moved = reference_iteration("als", form, model, ratings[0], 1) - model.scores()
     assert np.sqrt(np.mean(moved**2)) < (0.03 if stochastic else 0.002)
@@ -153,8 +159,12 @@ def test_implicit_feedback(device, ratings, confidence, precision):
 
 def test_a_count_of_zero_is_no_play(lode, ratings):
     taken = {row[:2] for row in ratings[0]}
-    write_ratings("zeros.tsv", ratings[0] + [(user, item, 0) for user, item, _ in ratings[1] if (user, item) not in taken])
-    assert lode.train("zeros.tsv", "--implicit")["objective"] == pytest.approx(lode.train("train.tsv", "--implicit")["objective"])
+    write_ratings(
+        "zeros.tsv", ratings[0] + [(user, item, 0) for user, item, _ in ratings[1] if (user, item) not in taken]
+    )
+    assert lode.train("zeros.tsv", "--implicit")["objective"] == pytest.approx(
+        lode.train("train.tsv", "--implicit")["objective"]
+    )
     lode.refuses(["factor", "train", "-", "--implicit"], "line 2", "negative", stdin=b"1,2,3\n1,3,-1\n")
 
 
@@ -184,7 +194,9 @@ def test_dates_in_any_spelling(lode):
     times = ["1706659100", "2024-01-31", "2024/01/31 0:30", "2024-01-31T03:00:00+02:00", "2024-01-31 01:30:00.25Z"]
     times += ["31.01.2024 02:00", "1 Feb 2024", "2024-02-01 1:00 PM"]
     write_ratings("timed.tsv", [(n // 2 % 2, n % 2 + n // 4 * 2, 3, time) for n, time in enumerate(times)])
-    found = [float(row[3]) - 1706659200 for row in sorted(lode("export", "timed.tsv").rows, key=lambda row: float(row[3]))]
+    found = [
+        float(row[3]) - 1706659200 for row in sorted(lode("export", "timed.tsv").rows, key=lambda row: float(row[3]))
+    ]
     assert found == [-100, 0, 1800, 3600, 5400.25, 7200, 86400, 86400 + 13 * 3600]
     split = ["factor", "train", "-", "--holdout", 0.5, "--split", "time"]
     lode.refuses(split, "line 2", "ambiguous", stdin=b"1,1,3,2024-01-31\n1,2,3,01/02/2024\n")
@@ -192,7 +204,19 @@ def test_dates_in_any_spelling(lode):
 
 
 def test_patience_keeps_the_best_model(device, ratings):
-    overfit = ["train.tsv", "--test", "test.tsv", "--solver", "sgd", "--lambda", 0, "--factors", 50, "--iterations", 500]
+    overfit = [
+        "train.tsv",
+        "--test",
+        "test.tsv",
+        "--solver",
+        "sgd",
+        "--lambda",
+        0,
+        "--factors",
+        50,
+        "--iterations",
+        500,
+    ]
     result = device.train(*overfit, "--patience", 3, "-o", "model.h5")
     errors = [entry["test_rmse"] for entry in result["history"]]
     assert len(errors) == result["best_iteration"] + 3 < 500
@@ -205,7 +229,9 @@ def test_init_continues_where_training_stopped(device, ratings, solver):
     options = ["--factors", 6, "--lambda", 0.07, "--solver", solver]
     device.train("train.tsv", *options, "--iterations", 2, "-o", "half.h5")
     continued = device.train("train.tsv", "--init", "half.h5", "--solver", solver, "--iterations", 2)
-    assert continued["objective"] == pytest.approx(device.train("train.tsv", *options, "--iterations", 4)["objective"], rel=1e-4)
+    assert continued["objective"] == pytest.approx(
+        device.train("train.tsv", *options, "--iterations", 4)["objective"], rel=1e-4
+    )
     device.refuses(["factor", "train", "train.tsv", "--init", "half.h5", "--factors", 7], "has 6")
 
 
@@ -225,7 +251,9 @@ def test_init_adds_new_names_and_loses_none(device, ratings, solver, ranks):
 
 @pytest.mark.parametrize("solver", ["als", "ccd++", "sgd"])
 def test_tune(device, ratings, solver):
-    run = device("factor", "tune", "train.tsv", "--folds", 4, "--factors", "1,4", "--lambda", "0.05,3", "--solver", solver)
+    run = device(
+        "factor", "tune", "train.tsv", "--folds", 4, "--factors", "1,4", "--lambda", "0.05,3", "--solver", solver
+    )
     assert [row[:2] for row in run.rows] == [["1", "0.05"], ["1", "3"], ["4", "0.05"], ["4", "3"]]
     assert [row[-1] for row in run.rows] == ["0", "0", "1", "0"]
     assert (run.result["best_factors"], run.result["best_lambda"]) == (4, 0.05)
@@ -250,4 +278,6 @@ def test_half_precision_sgd_matches_the_cpu_on_badly_scaled_data(gpu, lode):
     text = lode("generate", "train", 25_000).out.replace("\n", "e6\n")
     Path("in.txt").write_text(text)
     options = ["in.txt", "--holdout", 0.02, "--solver", "sgd"]
-    assert gpu.train(*options)["test_rmse"] == pytest.approx(lode.train(*options, "--device", "cpu")["test_rmse"], abs=5e3)
+    assert gpu.train(*options)["test_rmse"] == pytest.approx(
+        lode.train(*options, "--device", "cpu")["test_rmse"], abs=5e3
+    )

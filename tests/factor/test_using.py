@@ -27,7 +27,9 @@ def assert_lists(rows, expected, tolerance=1e-5):
 def lists_for(model, users, top, banned=(), seen=None):
     scores, seen = model.scores(), model.trained | model.withheld if seen is None else seen
     return {
-        user: best(model, scores[model.user_number[user]], {item for who, item in seen if who == user} | set(banned), top)
+        user: best(
+            model, scores[model.user_number[user]], {item for who, item in seen if who == user} | set(banned), top
+        )
         for user in users
     }
 
@@ -48,7 +50,9 @@ def test_predict_and_evaluate(device, ratings, options, ranks):
     errors = expected - [value for *_, value in pairs]
     result = device("factor", "evaluate", "model.h5", write_ratings("truth.tsv", pairs), ranks=ranks).result
     mse, mae = np.mean(errors**2), abs(errors).mean()
-    assert [result[key] for key in ("rmse", "mse", "mae", "nmae")] == pytest.approx([mse**0.5, mse, mae, mae / 4], rel=1e-5)
+    assert [result[key] for key in ("rmse", "mse", "mae", "nmae")] == pytest.approx(
+        [mse**0.5, mse, mae, mae / 4], rel=1e-5
+    )
 
 
 @pytest.mark.parametrize("ranks", [0, 3])
@@ -69,8 +73,12 @@ def test_recommend_narrows_and_names(device, model):
     assert_lists(device(*recommend, "--include-seen", "--top", 99).rows, lists_for(model, ["u7"], 80, seen=set()))
     Path("items.txt").write_text("movieId\n" + "".join(f"{item}\n" for item in range(1, 41)))
     Path("exclude.txt").write_text("\n".join(map(str, range(1, 41, 2))))
-    Path("movies.csv").write_text("movieId,title,genres\n" + "".join(f'{n},"Film, The ({n})",A|B\n' for n in range(10, 90)))
-    rows = device(*recommend, "--items", "items.txt", "--exclude", "exclude.txt", "--names", "movies.csv", "--top", 99).rows
+    Path("movies.csv").write_text(
+        "movieId,title,genres\n" + "".join(f'{n},"Film, The ({n})",A|B\n' for n in range(10, 90))
+    )
+    rows = device(
+        *recommend, "--items", "items.txt", "--exclude", "exclude.txt", "--names", "movies.csv", "--top", 99
+    ).rows
     assert_lists(rows, lists_for(model, ["u7"], 99, banned=[str(n) for n in range(1, 81) if n % 2 or n > 40]))
     assert [row[4] for row in rows] == [f"Film, The ({row[2]})" if int(row[2]) >= 10 else "" for row in rows]
     device.refuses([*recommend, "--user", "nobody"], '"nobody"')
@@ -88,13 +96,19 @@ def test_recommend_for_new_users(device, ratings, implicit, ranks):
         known, values = [model.item_number[item] for item in given], np.array(list(given.values()))
         if implicit:
             y, weights = model.y[known], np.log1p(values)
-            scores = model.y @ np.linalg.solve(model.y.T @ model.y + y.T * weights @ y + 0.2 * np.eye(6), y.T @ (1 + weights))
+            scores = model.y @ np.linalg.solve(
+                model.y.T @ model.y + y.T * weights @ y + 0.2 * np.eye(6), y.T @ (1 + weights)
+            )
         else:
             ys, base = np.column_stack([model.y, np.ones(80)]), model.notes["mean"] + model.item_bias
             y = ys[known]
             scores = base + ys @ np.linalg.solve(y.T @ y + 0.2 * len(y) * np.eye(7), y.T @ (values - base[known]))
         expected[user] = best(model, scores, given, 5)
-    assert_lists(device("factor", "recommend", "model.h5", "--ratings", "fresh.tsv", "--top", 5, ranks=ranks).rows, expected, 1e-4)
+    assert_lists(
+        device("factor", "recommend", "model.h5", "--ratings", "fresh.tsv", "--top", 5, ranks=ranks).rows,
+        expected,
+        1e-4,
+    )
 
 
 @pytest.mark.parametrize("ranks", [0, 2])

@@ -20,6 +20,7 @@ def exported(lode, path, *options, **how):
 
 
 def triples_of(table):
+    table.X.check_format()
     matrix = table.X.tocoo()
     return sorted(zip(table.obs_names[matrix.row], table.var_names[matrix.col], matrix.data))
 
@@ -39,6 +40,13 @@ def test_anndata_opens_ratings_and_models(lode, anndata, ratings, ranks):
     by_hand += user.obsm["factors"][0] @ item.varm["factors"][0]
     predicted = lode("factor", "predict", "model.h5", "-", stdin=b"u5,9\n").rows
     assert float(predicted[0][2]) == pytest.approx(np.clip(by_hand, 1, 5), abs=1e-5)
+
+
+def test_a_model_survives_being_edited_in_anndata(lode, anndata, ratings):
+    lode.train("train.tsv", "-o", "model.h5")
+    anndata.read_h5ad("model.h5")[::2, ::-1].copy().write_h5ad("edited.h5ad")
+    before, after = (lode("factor", "recommend", path, "--user", "u4").rows for path in ("model.h5", "edited.h5ad"))
+    assert before == after
 
 
 @pytest.mark.parametrize("form", [scipy.sparse.csr_matrix, scipy.sparse.csc_matrix, np.asarray])
@@ -96,7 +104,9 @@ def test_libpmf_folder_brings_its_test_file(lode, ratings):
 def test_netflix_folder_and_probe(lode):
     Path("training_set").mkdir()
     for movie in (1, 2, 3):
-        Path(f"training_set/mv_{movie:07}.txt").write_text(f"{movie}:\n" + "".join(f"{u},{movie},2005-01-0{u}\n" for u in (7, 8, 9)))
+        Path(f"training_set/mv_{movie:07}.txt").write_text(
+            f"{movie}:\n" + "".join(f"{u},{movie},2005-01-0{u}\n" for u in (7, 8, 9))
+        )
     Path("probe.txt").write_text("1:\n7\n3:\n8\n9\n")
     assert lode.train("training_set", "--test-pairs", "probe.txt", "-o", "model.h5", ranks=2)["ratings"] == 6
     assert Model("model.h5").withheld == {("7", "1"), ("8", "3"), ("9", "3")}
@@ -106,13 +116,18 @@ def test_netflix_folder_and_probe(lode):
 def test_exported_factors_are_exact(lode, ratings, precision, kind):
     lode.train("train.tsv", "--factors", 5, "--precision", precision, "-o", "model.h5")
     model = Model("model.h5")
-    for side, names, factors, biases in (("user", model.users, model.x, model.user_bias), ("item", model.items, model.y, model.item_bias)):
+    for side, names, factors, biases in (
+        ("user", model.users, model.x, model.user_bias),
+        ("item", model.items, model.y, model.item_bias),
+    ):
         lode("export", "model.h5", "--side", side + "s", "-o", "factors.npy")
         assert np.load("factors.npy").dtype == kind
         assert (np.load("factors.npy") == factors).all()
         rows = [row for row in lode("export", "model.h5").rows if row[0] == side]
         assert [row[1] for row in rows] == names
-        assert (np.array([row[2:] for row in rows], dtype=float).astype(kind) == np.column_stack([biases, factors])).all()
+        assert (
+            np.array([row[2:] for row in rows], dtype=float).astype(kind) == np.column_stack([biases, factors])
+        ).all()
 
 
 def test_info(lode, ratings):

@@ -17,7 +17,9 @@ def lines(template, rows=ROWS):
 
 def read(lode, content, *options, **how):
     Path("in put").write_bytes(content.encode() if isinstance(content, str) else content)
-    return sorted((user, item, float(value)) for user, item, value, *_ in lode("export", "in put", *options, **how).rows)
+    return sorted(
+        (user, item, float(value)) for user, item, value, *_ in lode("export", "in put", *options, **how).rows
+    )
 
 
 SPELLINGS = {
