@@ -182,8 +182,8 @@ static MPI_Request *post(const Message *messages, int count, bool sending, MPI_R
 Status comm_exchange(Comm *comm, const Message *sends, int send_count, const Message *receives,
                      int receive_count) {
   if (comm->size == 1) {
-    for (int i = 0; i < send_count; i++)
-      if (sends[i].count) memmove(receives[i].bytes, sends[i].bytes, sends[i].count);
+    for (int i = 0; i < receive_count; i++)
+      if (receives[i].count) memmove(receives[i].bytes, sends[i].bytes, receives[i].count);
     return NULL;
   }
   SCOPED Arena scratch = {0};

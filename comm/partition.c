@@ -60,10 +60,10 @@ static void route_add(Route *route, int rank, int64_t start, int64_t length) {
   route->starts[route->count++] = start;
 }
 
-static Message *messages_over(Arena *arena, const Route *route, char *array, size_t unit) {
+static Message *messages_over(Arena *arena, const Route *route, void *array, size_t unit) {
   Message *messages = NEW(arena, Message, route->count);
   for (int i = 0; messages && i < route->count; i++)
-    messages[i] = (Message){route->messages[i].rank, array + route->starts[i] * unit,
+    messages[i] = (Message){route->messages[i].rank, (char *)array + route->starts[i] * unit,
                             route->messages[i].count * (int64_t)unit};
   return messages;
 }

@@ -116,7 +116,7 @@ static Status prepend_repeats(Reading *reading, Arena *arena, Entries *entries) 
   TRY(read_compressed(reading, &scratch, "layers/repeats", "layers/repeats_time", &earlier));
   int64_t count = earlier.count + entries->count;
   Entries all = {count, NEW(arena, int32_t, count), NEW(arena, int32_t, count), NEW(arena, float, count),
-                 entries->times ? NEW(arena, double, count) : NULL};
+                 entries->times || earlier.times ? NEW(arena, double, count) : NULL};
   TRY(arena_status(arena));
 #pragma omp parallel for
   for (int64_t at = 0; at < count; at++)

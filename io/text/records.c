@@ -141,12 +141,13 @@ Status records_parse(const RecordReader *reader, Span text, int64_t first_line, 
   const char *end = text.bytes + text.length;
   Record record;
   for (const char *at = text.bytes, *after = NULL; at < end; at = after) {
-    if (may_be_plain && (at = read_plain_lines(reader, at, end, entries, next)) == end) break;
+    if (may_be_plain) at = read_plain_lines(reader, at, end, entries, next);
+    if (at == end) break;
     after = record_split(at, end, layout->separator, &record);
     Status cause = !after         ? REFUSE("a quote is not closed")
                    : record.count ? read_record(reader, &record, entries, (*next)++)
                                   : NULL;
-    if (!cause) continue;
+    if (after && !cause) continue;
     int64_t line = first_line + newlines_in((Span){text.bytes, (size_t)(at - text.bytes)});
     Status placed =
         failure(cause->exit_code, "%s, line %lld: %s", reader->path, (long long)line, cause->message);

@@ -112,7 +112,7 @@ static Status load(const Text *text, Buffer *buffer, int64_t offset, int64_t cou
     *bytes = (Span){text->piece.bytes + offset, (size_t)count};
     return NULL;
   }
-  if (count >= buffer->capacity)
+  if (!buffer->bytes || count >= buffer->capacity)
     buffer->bytes =
         arena_resize(&buffer->memory, buffer->bytes, 0, buffer->capacity = count + count / 8 + 1, 1);
   TRY(arena_status(&buffer->memory));

@@ -22,7 +22,7 @@ static void print_overview(void) {
   for (const Command *const *command = COMMANDS; *command; command++)
     printf("  %-18s%s\n", (*command)->name, (*command)->syntax.summary);
   printf("\n`lode COMMAND --help` lists a command's options.\n\nExample:\n  %s\n",
-         COMMANDS[0]->syntax.example);
+         factor_train_command.syntax.example);
 }
 
 static void print_version(void) { puts("lode " LODE_VERSION); }

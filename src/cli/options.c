@@ -62,9 +62,10 @@ static Status read_number(const Option *option, const char *text, bool whole, ch
 static Status read_numbers(Arena *arena, const Option *option, const char *text, Numbers *list) {
   *list = (Numbers){NEW(arena, double, (int64_t)strlen(text) + 1), 0};
   TRY(arena_status(arena));
-  for (char *end = NULL; !end || *end; text = end + 1)
+  for (char *end = NULL;; text = end + 1) {
     TRY(read_number(option, text, false, &end, &list->numbers[list->count++]));
-  return NULL;
+    if (!*end) return NULL;
+  }
 }
 
 static Status read_size(const Option *option, const char *text, int64_t *bytes) {

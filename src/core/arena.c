@@ -55,7 +55,7 @@ void *arena_resize(Arena *arena, void *old, int64_t kept, int64_t count, size_t 
   void *moved = arena_allocate(arena, count, unit);
   if (moved && kept > 0) memcpy(moved, old, kept * unit);
   arena_release(arena, old);
-  return moved;
+  return moved;  // NOLINT(clang-analyzer-unix.Malloc): `old` is live, so it cannot equal `moved`.
 }
 
 char *arena_format(Arena *arena, const char *format, ...) {

@@ -188,7 +188,7 @@ static Status record_result(Run *run, const cJSON *history, const Best *best, cJ
   for (const cJSON *entry = history->child; entry; entry = entry->next)
     seconds[filled++] = json_number(entry, "seconds");
   qsort(seconds, count, sizeof *seconds, compare_doubles);
-  for (const cJSON *measure = best->entry->child; measure; measure = measure->next)
+  for (const cJSON *measure = cJSON_GetArrayItem(best->entry, 0); measure; measure = measure->next)
     if (strcmp(measure->string, "iteration") != 0 && strcmp(measure->string, "seconds") != 0)
       json_set_number(result, measure->string, measure->valuedouble);
   json_set_number(result, "iterations", count);
