@@ -42,6 +42,12 @@ PORTABLE Terms terms_of(const Objective *o) {
 PORTABLE Real real_sqrt(Real x) {
   return sizeof(Real) == sizeof(float) ? (Real)sqrtf((float)x) : (Real)sqrt((double)x);
 }
+PORTABLE Real over_root(Real top, Real x) {
+#ifdef __CUDA_ARCH__
+  if (sizeof(Real) == sizeof(float)) return top * rsqrtf((float)x);
+#endif
+  return top / real_sqrt(x);
+}
 PORTABLE Real real_max(Real a, Real b) { return a > b ? a : b; }
 
 // Halved first, so that ratings near the largest float do not overflow.
@@ -159,7 +165,7 @@ typedef struct {
 PORTABLE Move sgd_move(const Terms *terms, Real rate, bool adaptive, Real error, Pace *pace, Real *bias) {
   const Real errors_to_slow_down = 8;
   pace->squared_errors += error * error;
-  Real step = adaptive ? rate / real_sqrt(1 + pace->squared_errors * (1 / errors_to_slow_down)) : rate;
+  Real step = adaptive ? over_root(rate, 1 + pace->squared_errors * (1 / errors_to_slow_down)) : rate;
   if (terms->biased)
     *bias = real_max(0, 1 - step * terms->bias_lambda * pace->penalty_share) * *bias + step * error;
   Move move = {real_max(0, 1 - step * terms->lambda * pace->penalty_share), step * error};

@@ -33,7 +33,12 @@ template <typename To, typename From>
 __device__ inline Pack<To, PER_LANE> converted(const Pack<From, PER_LANE> &from) {
   Pack<To, PER_LANE> to;
 #pragma unroll
-  for (int k = 0; k < PER_LANE; k++) to.at[k] = (To)from.at[k];
+  for (int k = 0; k < PER_LANE; k += 2) {
+    if constexpr (sizeof(To) < sizeof(From))
+      *(__half2 *)&to.at[k] = __floats2half2_rn(from.at[k], from.at[k + 1]);
+    else
+      to.at[k] = (To)from.at[k], to.at[k + 1] = (To)from.at[k + 1];
+  }
   return to;
 }
 
