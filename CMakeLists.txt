@@ -37,6 +37,8 @@ set(c_options -Wall -Wextra -Wpedantic -Wshadow -Wformat=2 -Wvla -Wstrict-protot
               -Wno-unused-parameter -fno-math-errno ${OpenMP_C_FLAGS} $<$<BOOL:${LODE_STRICT}>:-Werror>)
 if(LODE_SANITIZE)
   list(APPEND c_options -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  # GCC takes the sanitizer's own null checks for paths on which snprintf gets a null pointer.
+  list(APPEND c_options -Wno-format-truncation)
   add_link_options(-fsanitize=address,undefined)
 endif()
 target_compile_options(settings INTERFACE "$<$<COMPILE_LANGUAGE:C>:${c_options}>")
