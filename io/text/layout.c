@@ -158,17 +158,22 @@ static bool is_data(const Cursor *cursor, const int fields[ROLES], ValueNeed nee
   Span ids[2] = {cell(record, fields[ROLE_ROW]), cell(record, fields[ROLE_COLUMN])};
   if (is_number(ids[0]) || is_number(value) || is_missing_value(value)) return true;
   Cursor below = *cursor;
-  bool numbers_below = false;
-  for (int i = 0; i < SAMPLE_RECORDS && advance(&below); i++) {
+  int seen = 0, numbers[ROLES] = {0};
+  for (; seen < SAMPLE_RECORDS && advance(&below); seen++)
     for (int role = ROLE_ROW; role <= ROLE_VALUE; role++) {
       Span other = cell(&below.record, fields[role]);
-      numbers_below |= is_number(other);
+      numbers[role] += is_number(other);
       if (role == ROLE_VALUE || !other.length) continue;
       if (spans_equal(ids[role], other) && !is_number(other)) return true;
       if (same_shape(ids[role], other) && (role == ROLE_ROW || value.length)) return true;
     }
+  // Without ratings, only a word at the top of a column of numbers shows a header.
+  bool tops_numbers = false;
+  for (int role = ROLE_ROW; role <= ROLE_VALUE; role++) {
+    Span top = cell(record, fields[role]);
+    tops_numbers |= top.length && !is_number(top) && numbers[role] > 0 && numbers[role] >= seen - seen / 10;
   }
-  return need != VALUES_REQUIRED && !numbers_below && ids[1].length;
+  return need != VALUES_REQUIRED && !tops_numbers && ids[1].length;
 }
 
 // R writes its row numbers as a first column, and leaves that out of the header.
@@ -183,8 +188,12 @@ static bool has_row_numbers(Cursor cursor, int header_width) {
 
 // A header that names its columns, wherever above the data it is.
 static bool find_named_header(Cursor *cursor, const char *listed, int fields[ROLES]) {
-  for (int i = 0; i < SAMPLE_RECORDS && advance(cursor); i++) {
+  for (int i = 0, width = 0, alike = 0; i < SAMPLE_RECORDS && advance(cursor); i++) {
     const Record *record = &cursor->record;
+    // The third record of one width is within a table, whatever words it holds.
+    alike = record->count == width ? alike + 1 : 0;
+    width = record->count;
+    if (alike >= 2 && width > 1 && !listed) break;
     bool has_number = false;
     for (int field = 0; field < record->count; field++) has_number |= is_number(cell(record, field));
     if (listed ? !find_listed(listed, record, fields).bytes

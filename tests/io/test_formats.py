@@ -44,7 +44,9 @@ def test_anndata_opens_ratings_and_models(lode, anndata, ratings, ranks):
 
 def test_a_model_survives_being_edited_in_anndata(lode, anndata, ratings):
     lode.train("train.tsv", "-o", "model.h5")
-    anndata.read_h5ad("model.h5")[::2, ::-1].copy().write_h5ad("edited.h5ad")
+    model = anndata.read_h5ad("model.h5")
+    model.X.check_format()
+    model[::2, ::-1].copy().write_h5ad("edited.h5ad")
     before, after = (lode("factor", "recommend", path, "--user", "u4").rows for path in ("model.h5", "edited.h5ad"))
     assert before == after
 

@@ -68,6 +68,20 @@ def test_spellings_across_ranks(lode, name):
     assert read(lode, SPELLINGS[name], ranks=5) == sorted(ROWS)
 
 
+@pytest.mark.parametrize(
+    "text, count",
+    [
+        ("ann,tea\nbob,jam\ncustomer,book\neve,pie\n", 4),
+        ("ann,tea\nbob,1984\neve,pie\n", 3),
+        ("ann,1984\nbob,2001\n", 2),
+        ("wer,was\nann,1984\nbob,2001\n", 2),
+        ("user,song\nann,tea\n", 1),
+    ],
+)
+def test_pairs_without_values_lose_no_line(lode, text, count):
+    assert len(read(lode, text, "--implicit")) == count
+
+
 def test_options_override_the_layout(lode):
     assert read(lode, lines("{2}|{0}|x|{1}\n"), "--columns", "2,4,1") == sorted(ROWS)
     assert read(lode, "a!b!c\n" + lines("{2}!{1}!{0}\n"), "--separator", "!", "--columns", "C,b,a") == sorted(ROWS)
