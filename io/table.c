@@ -1,11 +1,12 @@
 #include "io/table.h"
 
+#include <math.h>
 #include <omp.h>
+#include <stdio.h>
 
-#include "core/names.h"
 #include "io/text/numbers.h"
 
-enum { LINES_PER_PART = 1 << 15 };
+enum { LINES_PER_PART = 1 << 15, FEW_LINES = 256, MANY_LINES = 1 << 13 };
 
 // One thread's text so far.
 struct Line {
@@ -28,12 +29,19 @@ static char *start_cell(Line *line, size_t more) {
   return line->bytes + line->length;
 }
 
-static char *write_tsv(char *to, Span text) {
+// By character: what is written for it after a backslash, or 0 if it stands for itself.
+typedef char Escapes[UCHAR_MAX + 1];
+static const Escapes IN_TSV = {['\t'] = 't', ['\n'] = 'n', ['\r'] = 'r', ['\\'] = '\\'};
+static const Escapes IN_TSV_LIST = {['\t'] = 't', ['\n'] = 'n', ['\r'] = 'r', ['\\'] = '\\', [','] = ','};
+static const Escapes IN_CSV_LIST = {['\\'] = '\\', [','] = ','};
+
+static char *write_escaped(char *to, Span text, const Escapes escapes) {
   for (size_t i = 0; i < text.length; i++) {
-    char c = text.bytes[i];
-    bool escaped = c == '\t' || c == '\n' || c == '\r' || c == '\\';
-    if (escaped) *to++ = '\\';
-    *to++ = (char)(c == '\t' ? 't' : c == '\n' ? 'n' : c == '\r' ? 'r' : c);
+    char escape = escapes[(unsigned char)text.bytes[i]];
+    *to++ = text.bytes[i];
+    if (!escape) continue;
+    to[-1] = '\\';
+    *to++ = escape;
   }
   return to;
 }
@@ -56,7 +64,67 @@ static char *write_csv(char *to, Span text) {
 
 void line_text(Line *line, Span text) {
   char *to = start_cell(line, 2 * text.length + 3);
-  if (to) line->length = (line->is_csv ? write_csv : write_tsv)(to, text) - line->bytes;
+  if (to) line->length = (line->is_csv ? write_csv(to, text) : write_escaped(to, text, IN_TSV)) - line->bytes;
+}
+
+void line_list(Line *line, const Names *names, const int32_t *numbers, int32_t count) {
+  size_t most = 0;
+  for (int32_t i = 0; i < count; i++) most += 2 * name_span(names, numbers[i]).length + 1;
+  // For CSV the list is first joined beyond the room that quoting it can take.
+  size_t gap = line->is_csv ? 2 * most + 3 : 0;
+  char *cell = start_cell(line, gap + most);
+  if (!cell) return;
+  char *end = cell + gap;
+  for (int32_t i = 0; i < count; i++) {
+    if (i > 0) *end++ = ',';
+    end = write_escaped(end, name_span(names, numbers[i]), line->is_csv ? IN_CSV_LIST : IN_TSV_LIST);
+  }
+  if (line->is_csv) end = write_csv(cell, (Span){cell + gap, (size_t)(end - cell) - gap});
+  line->length = end - line->bytes;
+}
+
+// Writes exactly `count` digits, two at a time.
+static void write_digits(char *to, uint64_t value, int count) {
+  for (; count >= 2; count -= 2, value /= 100) {
+    unsigned pair = value % 100;
+    to[count - 2] = (char)('0' + pair / 10);
+    to[count - 1] = (char)('0' + pair % 10);
+  }
+  if (count) *to = (char)('0' + value);
+}
+
+static char *write_whole(char *to, uint64_t value) {
+  int count = 1;
+  for (uint64_t rest = value; rest >= 10; rest /= 10) count++;
+  write_digits(to, value, count);
+  return to + count;
+}
+
+void line_integer(Line *line, int64_t value) {
+  char *to = start_cell(line, NUMBER_TEXT_BYTES);
+  if (!to) return;
+  if (value < 0) *to++ = '-';
+  line->length = write_whole(to, value < 0 ? -(uint64_t)value : (uint64_t)value) - line->bytes;
+}
+
+void line_rounded(Line *line, double value) {
+  char *to = start_cell(line, NUMBER_TEXT_BYTES);
+  if (!to) return;
+  double size = fabs(value);
+  if (!(size >= 1e-7 && size < 1e11)) {
+    line->length += snprintf(to, NUMBER_TEXT_BYTES, "%.12g", value);
+    return;
+  }
+  int decimals = size < 1 ? 12 : 0;
+  uint64_t unit = size < 1 ? 1000000000000 : 1;
+  for (; size * (double)unit < 1e11 && decimals < 18; unit *= 10) decimals++;
+  uint64_t scaled = (uint64_t)llrint(size * (double)unit), whole = scaled < unit ? 0 : scaled / unit;
+  if (value < 0) *to++ = '-';
+  to = write_whole(to, whole);
+  *to++ = '.';
+  write_digits(to, scaled - whole * unit, decimals);
+  for (to += decimals; to[-1] == '0';) to--;
+  line->length = to - (to[-1] == '.') - line->bytes;
 }
 
 void line_float(Line *line, float value) {
@@ -90,7 +158,7 @@ typedef struct {
 
 static Status format_lines(const Lines *lines, int64_t first) {
   int64_t count = smaller(lines->count - first, (int64_t)lines->part_count * LINES_PER_PART);
-#pragma omp parallel for
+#pragma omp parallel for if (count > FEW_LINES)
   for (int part = 0; part < lines->part_count; part++) {
     Line *line = &lines->parts[part];
     line->length = 0;
@@ -120,21 +188,24 @@ static Status append_lines(Table *table, const Lines *lines) {
         TRY(writer_append_from(&table->writer, comm, rank, (Span){line->bytes, (size_t)line->length}));
       }
     }
+  // The parts may each be too small for the writer to start the disk.
+  if (comm->rank == 0 && lines->count >= MANY_LINES) start_writeback(table->writer.descriptor);
   return NULL;
 }
 
 Status table_append(Table *table, int64_t count, LineWriter *write, const void *context) {
-  SCOPED Arena scratch = {0};
-  int part_count = omp_get_max_threads();
-  Lines lines = {NEW(&scratch, Line, part_count), part_count, count, write, context};
-  TRY(arena_status(&scratch));
-  for (int part = 0; part < part_count; part++) lines.parts[part].is_csv = table->is_csv;
-  Status status = append_lines(table, &lines);
-  for (int part = 0; part < part_count; part++) arena_free(&lines.parts[part].memory);
-  return status;
+  if (!table->parts) {
+    table->parts = NEW(&table->memory, Line, omp_get_max_threads());
+    TRY(arena_status(&table->memory));
+    while (table->part_count < omp_get_max_threads())
+      table->parts[table->part_count++].is_csv = table->is_csv;
+  }
+  return append_lines(table, &(Lines){table->parts, table->part_count, count, write, context});
 }
 
 Status table_close(Table *table, Status status) {
+  for (int part = 0; part < table->part_count; part++) arena_free(&table->parts[part].memory);
+  arena_free(&table->memory);
   return writer_close(&table->writer, comm_agree(table->comm, status));
 }
 

@@ -4,6 +4,7 @@
 // spreadsheets: text that would be taken for a formula gets an apostrophe in front.
 #pragma once
 
+#include "core/names.h"
 #include "io/output.h"
 
 typedef struct Line Line;
@@ -12,6 +13,11 @@ typedef struct Line Line;
 void line_text(Line *line, Span text);
 void line_float(Line *line, float value);
 void line_double(Line *line, double value);
+void line_integer(Line *line, int64_t value);
+// To 12 significant digits, which is many times faster than line_double.
+void line_rounded(Line *line, double value);
+// Names joined by commas. A comma or a backslash in a name gets a backslash in front.
+void line_list(Line *line, const Names *names, const int32_t *numbers, int32_t count);
 
 // Adds the cells of line `index`. With none, the line is left out.
 typedef void LineWriter(Line *line, int64_t index, const void *context);
@@ -21,6 +27,9 @@ typedef struct {
   Comm *comm;
   Writer writer;
   bool is_csv;
+  Line *parts;  // Each thread's text. Its room is kept from one append to the next.
+  int part_count;
+  Arena memory;
 } Table;
 
 Status table_open(Table *table, Comm *comm, const Output *output, const char *header);

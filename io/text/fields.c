@@ -35,8 +35,7 @@ int64_t newlines_in(Span text) {
   return count;
 }
 
-// Returns the separator or newline after the field.
-static const char *read_field(const char *at, const char *end, int separator, Field *field, int *lines) {
+const char *field_read(const char *at, const char *end, int separator, Field *field, int *lines) {
   while (is_padding(*at, separator)) at++;
   const char *first = at, *close = NULL;
   bool doubled = false;
@@ -62,7 +61,7 @@ const char *record_split(const char *at, const char *end, int separator, Record 
   record->lines = 1;
   for (int index = 0;; index++) {
     Field field;
-    if (!(at = read_field(at, end, separator, &field, &record->lines))) return NULL;
+    if (!(at = field_read(at, end, separator, &field, &record->lines))) return NULL;
     if (index < FIELD_LIMIT) {
       record->fields[index] = field;
       if (field.text.length) record->count = index + 1;
@@ -82,7 +81,7 @@ Span field_unquoted(Field field, char *room, size_t capacity) {
 
 static bool starts_field(const char *first, const char *at, int separator) {
   while (at > first && is_padding(at[-1], separator) && !separator_at(at - 1, separator)) at--;
-  int width = separator == SEPARATOR_DOUBLE_COLON ? 2 : 1;
+  int width = separator_bytes(separator);
   return at == first || at[-1] == '\n' || (at - first >= width && separator_at(at - width, separator));
 }
 

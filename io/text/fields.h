@@ -22,6 +22,12 @@ typedef struct {
   int lines;
 } Record;
 
+// Returns the separator or newline after the field, or NULL if a quote is not closed properly. Adds the
+// newlines within the field to `lines`.
+const char *field_read(const char *at, const char *end, int separator, Field *field, int *lines);
+
+static inline int separator_bytes(int separator) { return separator == SEPARATOR_DOUBLE_COLON ? 2 : 1; }
+
 // Returns the start of the next record, or NULL if a quote is not closed properly.
 const char *record_split(const char *at, const char *end, int separator, Record *record);
 
