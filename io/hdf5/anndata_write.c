@@ -18,7 +18,7 @@ static void set_text(Store *store, const char *name, const char *attribute, cons
   store_texts(store, name, attribute, &text, STORE_SCALAR);
 }
 
-static void mark(Store *store, const char *name, const char *type, const char *version) {
+void anndata_mark(Store *store, const char *name, const char *type, const char *version) {
   set_text(store, name, "encoding-type", type);
   set_text(store, name, "encoding-version", version);
 }
@@ -26,12 +26,12 @@ static void mark(Store *store, const char *name, const char *type, const char *v
 void anndata_create(Store *store, Comm *comm, const Output *output, const char *kind) {
   static const char *const groups[] = {"layers", "obsm", "obsp", "uns", "varm", "varp"};
   store_create(store, comm, output);
-  mark(store, "/", "anndata", "0.1.0");
+  anndata_mark(store, "/", "anndata", "0.1.0");
   set_text(store, "/", "lode_kind", kind);
   store_numbers(store, "/", "lode_format", STORED_INT64, &(int64_t){LODE_FORMAT}, STORE_SCALAR);
   for (int i = 0; i < LENGTH(groups); i++) {
     store_group(store, groups[i]);
-    mark(store, groups[i], "dict", "0.1.0");
+    anndata_mark(store, groups[i], "dict", "0.1.0");
   }
 }
 
@@ -47,7 +47,7 @@ void anndata_write_sparse(Store *store, const char *name, const int64_t shape[2]
   int64_t first = starts[comm->rank], total = starts[comm->size];
   for (int32_t row = 0; row <= matrix->rows; row++) offsets[row] = first + matrix->offsets[row];
   store_group(store, name);
-  mark(store, name, "csr_matrix", "0.1.0");
+  anndata_mark(store, name, "csr_matrix", "0.1.0");
   store_numbers(store, name, "shape", STORED_INT64, shape, 2);
   if (values)
     store_array(store, child(name, "data").text, (Slab){type, total, 0, first, matrix->count, values});
@@ -62,17 +62,17 @@ void anndata_write_sparse(Store *store, const char *name, const int64_t shape[2]
 
 void anndata_write_array(Store *store, const char *name, Slab slab) {
   store_array(store, name, slab);
-  mark(store, name, "array", "0.2.0");
+  anndata_mark(store, name, "array", "0.2.0");
 }
 
 void anndata_write_frame(Store *store, const char *name, const Names *index, const FrameColumn *column) {
   store_group(store, name);
-  mark(store, name, "dataframe", "0.2.0");
+  anndata_mark(store, name, "dataframe", "0.2.0");
   set_text(store, name, "_index", "_index");
   store_texts(store, name, "column-order", column ? &column->name : NULL, column != NULL);
   if (column) anndata_write_array(store, child(name, column->name).text, column->slab);
   store_names(store, child(name, "_index").text, index);
-  mark(store, child(name, "_index").text, "string-array", "0.2.0");
+  anndata_mark(store, child(name, "_index").text, "string-array", "0.2.0");
 }
 
 void anndata_write_notes(Store *store, const cJSON *notes) {
@@ -88,6 +88,6 @@ void anndata_write_notes(Store *store, const cJSON *notes) {
       store_numbers(store, node.text, NULL, STORED_DOUBLE, &note->valuedouble, STORE_SCALAR);
     else
       continue;
-    mark(store, node.text, cJSON_IsString(note) ? "string" : "numeric-scalar", "0.2.0");
+    anndata_mark(store, node.text, cJSON_IsString(note) ? "string" : "numeric-scalar", "0.2.0");
   }
 }

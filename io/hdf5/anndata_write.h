@@ -9,6 +9,9 @@
 // The root and its empty groups. store_finish ends the file.
 void anndata_create(Store *store, Comm *comm, const Output *output, const char *kind);
 
+// Says what a node is.
+void anndata_mark(Store *store, const char *name, const char *type, const char *version);
+
 // Each rank gives its rows. Without `values` every entry is true.
 void anndata_write_sparse(Store *store, const char *name, const int64_t shape[2], const Sparse *matrix,
                           StoredType type, void *values);

@@ -7,27 +7,27 @@ bool store_check(Store *store, Status status) {
   return !store->status;
 }
 
-static bool check(Store *store, int64_t result) {
+bool store_check_call(Store *store, int64_t result) {
   if (result >= 0) return !store->status;
   char cause[256];
   last_failure(cause, sizeof cause);
   return store_check(store, FAIL("cannot write %s: %s", store->output->path, cause));
 }
 
-static bool lays_out(const Store *store) { return store->comm->rank == 0 && !store->status; }
+bool store_lays_out(const Store *store) { return store->comm->rank == 0 && !store->status; }
 
 void store_create(Store *store, Comm *comm, const Output *output) {
   *store = (Store){.comm = comm, .output = output, .file = -1};
   if (output->is_direct) store_check(store, REFUSE("HDF5 can only be written to a file; name one with -o"));
   HANDLE access = access_properties();
-  if (lays_out(store))
-    check(store, store->file = H5Fcreate(output->draft, H5F_ACC_EXCL, H5P_DEFAULT, access));
+  if (store_lays_out(store))
+    store_check_call(store, store->file = H5Fcreate(output->draft, H5F_ACC_EXCL, H5P_DEFAULT, access));
 }
 
 void store_group(Store *store, const char *name) {
-  if (!lays_out(store)) return;
+  if (!store_lays_out(store)) return;
   HANDLE group = H5Gcreate2(store->file, name, H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT);
-  check(store, group);
+  store_check_call(store, group);
 }
 
 static hid_t space_of(int64_t count, int64_t width) {
@@ -41,27 +41,27 @@ static void write_whole(Store *store, const char *name, const char *attribute, h
   HANDLE node = attribute ? H5Acreate_by_name(store->file, name, attribute, type, space, H5P_DEFAULT,
                                               H5P_DEFAULT, H5P_DEFAULT)
                           : H5Dcreate2(store->file, name, type, space, H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT);
-  if (check(store, node) && count != 0)
-    check(store, attribute ? H5Awrite(node, type, values)
-                           : H5Dwrite(node, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, values));
+  if (store_check_call(store, node) && count != 0)
+    store_check_call(store, attribute ? H5Awrite(node, type, values)
+                                      : H5Dwrite(node, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, values));
 }
 
 void store_texts(Store *store, const char *name, const char *attribute, const char *const *texts,
                  int64_t count) {
-  if (!lays_out(store)) return;
+  if (!store_lays_out(store)) return;
   HANDLE type = text_type();
   write_whole(store, name, attribute, type, texts, count);
 }
 
 void store_numbers(Store *store, const char *name, const char *attribute, StoredType type,
                    const void *numbers, int64_t count) {
-  if (!lays_out(store)) return;
+  if (!store_lays_out(store)) return;
   HANDLE stored = memory_type(type);
   write_whole(store, name, attribute, stored, numbers, count);
 }
 
 void store_names(Store *store, const char *name, const Names *names) {
-  if (!lays_out(store)) return;
+  if (!store_lays_out(store)) return;
   SCOPED Arena scratch = {0};
   const char **texts = NEW(&scratch, const char *, names->count);
   if (!store_check(store, arena_status(&scratch))) return;
@@ -70,20 +70,21 @@ void store_names(Store *store, const char *name, const Names *names) {
 }
 
 void store_trues(Store *store, const char *name, int64_t count) {
-  if (!lays_out(store)) return;
+  if (!store_lays_out(store)) return;
   HANDLE type = memory_type(STORED_BOOL);
   HANDLE space = space_of(count, 0);
   HANDLE creation = H5Pcreate(H5P_DATASET_CREATE);
   H5Pset_fill_value(creation, type, &(int8_t){1});
   HANDLE dataset = H5Dcreate2(store->file, name, type, space, H5P_DEFAULT, creation, H5P_DEFAULT);
-  check(store, dataset);
+  store_check_call(store, dataset);
 }
 
 static void write_slab(Store *store, const char *name, const Slab *slab) {
   int *descriptor = NULL;
   if (store->comm->size == 1) H5Fget_vfd_handle(store->file, H5P_DEFAULT, (void **)&descriptor);
   HANDLE dataset = H5Dopen2(store->file, name, H5P_DEFAULT);
-  if (check(store, dataset)) check(store, slab_transfer(dataset, slab, true, descriptor ? *descriptor : -1));
+  if (store_check_call(store, dataset))
+    store_check_call(store, slab_transfer(dataset, slab, true, descriptor ? *descriptor : -1));
 }
 
 static void create_array(Store *store, const char *name, const Slab *slab) {
@@ -93,11 +94,11 @@ static void create_array(Store *store, const char *name, const Slab *slab) {
   H5Pset_alloc_time(creation, H5D_ALLOC_TIME_EARLY);
   H5Pset_fill_time(creation, H5D_FILL_TIME_NEVER);
   HANDLE dataset = H5Dcreate2(store->file, name, type, space, H5P_DEFAULT, creation, H5P_DEFAULT);
-  check(store, dataset);
+  store_check_call(store, dataset);
 }
 
 void store_array(Store *store, const char *name, Slab slab) {
-  if (lays_out(store)) create_array(store, name, &slab);
+  if (store_lays_out(store)) create_array(store, name, &slab);
   if (store->status) return;
   if (store->comm->size == 1) {
     write_slab(store, name, &slab);
@@ -115,17 +116,17 @@ static bool agree(Store *store) { return !(store->status = comm_agree(store->com
 static void write_in_parallel(Store *store) {
   HANDLE access = access_properties();
   H5Pset_fapl_mpio(access, MPI_COMM_WORLD, MPI_INFO_NULL);
-  check(store, store->file = H5Fopen(store->output->draft, H5F_ACC_RDWR, access));
+  store_check_call(store, store->file = H5Fopen(store->output->draft, H5F_ACC_RDWR, access));
   if (!agree(store)) return;
   for (int i = 0; i < store->array_count; i++)
     write_slab(store, store->arrays[i].name, &store->arrays[i].slab);
   // The flush syncs every node's cache, which rank 0's own sync would not.
-  check(store, H5Fflush(store->file, H5F_SCOPE_LOCAL));
-  check(store, H5Fclose(store->file));
+  store_check_call(store, H5Fflush(store->file, H5F_SCOPE_LOCAL));
+  store_check_call(store, H5Fclose(store->file));
 }
 
 Status store_finish(Store *store) {
-  if (store->file >= 0) check(store, H5Fclose(store->file));
+  if (store->file >= 0) store_check_call(store, H5Fclose(store->file));
   if (agree(store) && store->comm->size > 1) write_in_parallel(store);
   agree(store);
   arena_free(&store->memory);

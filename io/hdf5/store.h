@@ -29,6 +29,10 @@ Status store_finish(Store *store);
 
 // Records a failure of the caller's, and returns whether all is still well.
 bool store_check(Store *store, Status status);
+// The same for the result of an HDF5 call.
+bool store_check_call(Store *store, int64_t result);
+// Whether this is the rank that lays the file out, and all is well.
+bool store_lays_out(const Store *store);
 
 void store_group(Store *store, const char *name);
 void store_array(Store *store, const char *name, Slab slab);
