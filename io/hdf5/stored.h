@@ -9,6 +9,8 @@ enum { LODE_FORMAT = 1 };
 // The values of lode_kind.
 #define RATINGS_KIND "ratings"
 #define MODEL_KIND "model"
+#define TRANSACTIONS_KIND "transactions"
+#define ITEMSETS_KIND "itemsets"
 
 typedef enum { STORED_BOOL, STORED_INT32, STORED_INT64, STORED_FLOAT, STORED_DOUBLE } StoredType;
 
