@@ -1,0 +1,273 @@
+#include "io/text/baskets.h"
+
+#include <omp.h>
+
+#include "comm/partition.h"
+#include "core/words.h"
+#include "io/bins.h"
+#include "io/text/basket_format.h"
+#include "io/text/fields.h"
+#include "io/text/text.h"
+
+enum { QUOTED_BYTES = 60 };
+
+typedef struct {
+  _Alignas(64) Words words;
+} Codes;
+
+typedef struct {
+  Arena *arena;
+  const Text *text;
+  BasketFormat format;
+  NameTable *items, *ids;
+  int32_t *flag_codes;  // By column.
+  Codes *codes;         // Each thread's, for the block at hand.
+  // A block has a basket for each of its lines, and takes room for its entries once it knows how many.
+  int64_t *block_starts;
+  Basket *baskets;
+  int64_t basket_count, basket_capacity;
+  int32_t *entries;
+  _Atomic int64_t entry_count;
+  int64_t entry_capacity;
+  atomic_bool has_gaps;
+} Reading;
+
+// One record on its way to codes. For pairs those are the transaction's and the item's.
+typedef struct {
+  const char *at, *end;
+  int32_t *codes;
+  int32_t length;
+  int lines;
+  bool is_blank;
+} Cursor;
+
+static Status add_name(NameTable *table, Field field, int32_t *code) {
+  char room[NAME_BYTES_LIMIT + 1];
+  return name_table_add(table, field_unquoted(field, room, sizeof room), code);
+}
+
+static Status add_setting(NameTable *table, Span column, Field field, int32_t *code) {
+  char name[2 * NAME_BYTES_LIMIT + 2], *value = mempcpy(name, column.bytes, column.length);
+  *value++ = '=';
+  Span text = field_unquoted(field, value, NAME_BYTES_LIMIT);
+  size_t length = smaller((int64_t)text.length, NAME_BYTES_LIMIT);
+  memmove(value, text.bytes, length);
+  return name_table_add(table, (Span){name, column.length + 1 + length}, code);
+}
+
+// For a cell that is not empty.
+static Status add_cell(const Reading *reading, int column, Field field, Cursor *cursor) {
+  const BasketFormat *format = &reading->format;
+  int32_t *next = cursor->codes + cursor->length;
+  if (format->layout == LAYOUT_PAIRS) {
+    if (column == format->pair_fields[0]) TRY(add_name(reading->ids, field, &cursor->codes[0]));
+    if (column == format->pair_fields[1]) TRY(add_name(reading->items, field, &cursor->codes[1]));
+    return NULL;
+  }
+  if (format->layout == LAYOUT_BASKETS) {
+    cursor->length++;
+    return add_name(reading->items, field, next);
+  }
+  if (column >= format->header.count)
+    return REFUSE("the line has a cell in column %d, and there are only %d columns", column + 1,
+                  format->header.count);
+  Span name = name_span(&format->header, column);
+  if (!name.length) return NULL;
+  if (format->layout == LAYOUT_TABLE) {
+    cursor->length++;
+    return add_setting(reading->items, name, field, next);
+  }
+  Flag flag = flag_parse(field.text);
+  if (flag == FLAG_NEITHER)
+    return REFUSE("\"%.*s\" under \"%s\" is not 0, 1, True or False; --columns picks the columns to read",
+                  (int)smaller(QUOTED_BYTES, (int64_t)field.text.length), field.text.bytes, name.bytes);
+  *next = reading->flag_codes[column];
+  cursor->length += flag;
+  return NULL;
+}
+
+static Status check_record(const BasketFormat *format, int width, Cursor *cursor) {
+  if (cursor->is_blank) return NULL;
+  if (width < format->header.count)
+    return REFUSE("the line is short: it has %d cell%s, and there are %d columns", width,
+                  width == 1 ? "" : "s", format->header.count);
+  if (format->layout != LAYOUT_PAIRS) return NULL;
+  cursor->length = 2;
+  for (int i = 0; i < 2; i++)
+    if (cursor->codes[i] < 0)
+      return REFUSE("the %s in field %d is missing", i ? "item" : "transaction", format->pair_fields[i] + 1);
+  return NULL;
+}
+
+// Most baskets are small whole numbers. Takes those at the start of the record, and says if they end it.
+static bool read_numbers(NameTable *items, int separator, Cursor *cursor) {
+  enum { DIGITS = 7 };
+  const char *at = cursor->at;
+  int32_t *codes = cursor->codes;
+  bool ended = false;
+  // Eight bytes at a time, as the number of digits cannot be predicted.
+  for (uint64_t word = 0; !ended && cursor->end - at >= (int)sizeof word;) {
+    memcpy(&word, at, sizeof word);
+    word ^= 0x3030303030303030;
+    uint64_t others = (word | (word + 0x0606060606060606)) & 0xf0f0f0f0f0f0f0f0;
+    int digits = __builtin_ctzll(others | 1ULL << 63) / 8;
+    ended = at[digits] == '\n';
+    if (digits == 0 || (*at == '0' && digits > 1) || (!ended && at[digits] != separator)) {
+      ended = *at == '\n';
+      at += ended;
+      break;
+    }
+    word <<= 8 * (DIGITS + 1 - digits);
+    word = (word * 10 + (word >> 8)) & 0x00ff00ff00ff00ff;
+    word = (word * 100 + (word >> 16)) & 0x0000ffff0000ffff;
+    *codes++ = name_table_add_small(items, (int32_t)(uint32_t)(word * 10000 + (word >> 32)));
+    at += digits + 1;
+  }
+  cursor->at = at;
+  cursor->length = (int32_t)(codes - cursor->codes);
+  cursor->is_blank = cursor->length == 0;
+  return ended;
+}
+
+static Status read_record(const Reading *reading, Cursor *cursor) {
+  const BasketFormat *format = &reading->format;
+  if (format->layout == LAYOUT_BASKETS && read_numbers(reading->items, format->separator, cursor))
+    return NULL;
+  if (format->layout == LAYOUT_PAIRS) cursor->codes[0] = cursor->codes[1] = -1;
+  for (int column = 0;; column++) {
+    Field field;
+    if (!(cursor->at = field_read(cursor->at, cursor->end, format->separator, &field, &cursor->lines)))
+      return REFUSE("a quote is not closed");
+    if (field.text.length) {
+      cursor->is_blank = false;
+      TRY(add_cell(reading, column, field, cursor));
+    }
+    if (*cursor->at++ == '\n') return check_record(format, column + 1, cursor);
+    cursor->at += separator_bytes(format->separator) - 1;
+  }
+}
+
+// A cell that is not empty takes two bytes with its separator.
+static int64_t most_entries(int64_t bytes) { return bytes / 2 + 3; }
+
+static Status read_block(void *context, int64_t index, Span bytes) {
+  Reading *reading = context;
+  const Block *block = &reading->text->blocks[index];
+  Words *words = &reading->codes[omp_get_thread_num()].words;
+  int32_t *codes = words_reserve(words, most_entries((int64_t)bytes.length));
+  if (!codes) return arena_status(&words->memory);
+  Basket *baskets = reading->baskets + reading->block_starts[index];
+  int64_t count = 0, used = 0, line = block->first_line;
+  for (const char *at = bytes.bytes, *end = at + bytes.length; at < end;) {
+    Cursor cursor = {at, end, codes + used, .lines = 1, .is_blank = true};
+    Status status = read_record(reading, &cursor);
+    if (status)
+      return status_first(failure(status->exit_code, "%s, line %lld: %s", reading->text->path,
+                                  (long long)line, status->message),
+                          status);
+    if (!cursor.is_blank) baskets[count++] = (Basket){used, cursor.length};
+    used += cursor.length;
+    line += cursor.lines;
+    at = cursor.at;
+  }
+  int64_t start = atomic_fetch_add(&reading->entry_count, used);
+  memcpy(reading->entries + start, codes, used * sizeof *codes);
+  for (int64_t i = 0; i < count; i++) baskets[i].start += start;
+  if (count < block->lines) reading->has_gaps = true;
+  while (count < block->lines) baskets[count++].length = NO_BASKET;
+  return NULL;
+}
+
+static void *reserve(Arena *arena, void *array, int64_t count, int64_t more, int64_t *capacity, size_t unit) {
+  if (array && count + more <= *capacity) return array;
+  *capacity = larger(count + more, 2 * *capacity);
+  return arena_resize(arena, array, count, *capacity, unit);
+}
+
+static Status read_batch(Reading *reading) {
+  SCOPED Arena scratch = {0};
+  const Text *text = reading->text;
+  reading->block_starts = NEW(&scratch, int64_t, text->block_count);
+  TRY(arena_status(&scratch));
+  int64_t lines = 0, entries = 0;
+  for (int64_t i = 0; i < text->block_count; i++) {
+    reading->block_starts[i] = reading->basket_count + lines;
+    lines += text->blocks[i].lines;
+    entries += most_entries(text->blocks[i].bytes);
+  }
+  reading->baskets = reserve(reading->arena, reading->baskets, reading->basket_count, lines,
+                             &reading->basket_capacity, sizeof(Basket));
+  reading->entries = reserve(reading->arena, reading->entries, reading->entry_count, entries,
+                             &reading->entry_capacity, sizeof(int32_t));
+  TRY(arena_status(reading->arena));
+  reading->basket_count += lines;
+  return text_visit(text, read_block, reading);
+}
+
+int64_t baskets_close_gaps(Basket *baskets, int64_t count) {
+  int64_t kept = 0;
+  for (int64_t i = 0; i < count; i++)
+    if (baskets[i].length != NO_BASKET) baskets[kept++] = baskets[i];
+  return kept;
+}
+
+static Status read_text(Comm *comm, const char *path, const TransactionOptions *options, Reading *reading) {
+  SCOPED Arena scratch = {0};
+  SCOPED_TEXT Text text = {0};
+  const Names *header = &reading->format.header;
+  TRY(text_open(&text, comm, path, options->encoding));
+  TRY(basket_format_detect(reading->arena, text.path, text.head, options, &reading->format));
+  reading->codes = NEW(&scratch, Codes, omp_get_max_threads());
+  reading->flag_codes = NEW(&scratch, int32_t, header->count);
+  TRY(arena_status(&scratch));
+  for (int32_t i = 0; i < header->count && options->layout == LAYOUT_FLAGS; i++)
+    if (*name_text(header, i))
+      TRY(name_table_add(reading->items, name_span(header, i), &reading->flag_codes[i]));
+  text_begin(&text, reading->format.data_offset, reading->format.separator);
+  reading->text = &text;
+  Status status = NULL;
+  while (!status && !text.ended)
+    if (!(status = text_next_batch(&text))) status = read_batch(reading);
+  reading->text = NULL;
+  for (int i = 0; i < omp_get_max_threads(); i++) words_free(&reading->codes[i].words);
+  if (!status && reading->has_gaps)
+    reading->basket_count = baskets_close_gaps(reading->baskets, reading->basket_count);
+  return status;
+}
+
+Status baskets_read(Comm *comm, Arena *arena, const char *path, const TransactionOptions *options,
+                    Transactions *transactions) {
+  SCOPED_TABLE NameTable *items = NULL;
+  TRY(name_table_create(&items));
+  Reading reading = {arena, .items = items};
+  TRY(read_text(comm, path, options, &reading));
+  *transactions = (Transactions){.count = (int32_t)smaller(reading.basket_count, INT32_MAX),
+                                 .baskets = reading.baskets,
+                                 .entries = reading.entries,
+                                 .entry_count = reading.entry_count};
+  TRY(partition_names(comm, items, arena, &transactions->names, reading.entries, reading.entry_count));
+  return options->bins > 1 ? bins_apply(comm, arena, path, &reading.format, options->bins, transactions)
+                           : NULL;
+}
+
+Status baskets_read_pairs(Comm *comm, Arena *arena, const char *path, const TransactionOptions *options,
+                          Triples *pairs) {
+  SCOPED Arena scratch = {0};
+  SCOPED_TABLE NameTable *items = NULL;
+  SCOPED_TABLE NameTable *ids = NULL;
+  TRY(name_table_create(&items));
+  TRY(name_table_create(&ids));
+  Reading reading = {&scratch, .items = items, .ids = ids};
+  TRY(read_text(comm, path, options, &reading));
+  int64_t count = reading.basket_count;
+  Entries entries = pairs->entries =
+      (Entries){count, NEW(arena, int32_t, count), NEW(arena, int32_t, count), NULL, NULL};
+  TRY(arena_status(arena));
+#pragma omp parallel for
+  for (int64_t i = 0; i < count; i++) {
+    entries.rows[i] = reading.entries[reading.baskets[i].start];
+    entries.columns[i] = reading.entries[reading.baskets[i].start + 1];
+  }
+  TRY(partition_names(comm, ids, arena, &pairs->row_names, entries.rows, count));
+  return partition_names(comm, items, arena, &pairs->column_names, entries.columns, count);
+}
