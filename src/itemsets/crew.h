@@ -1,0 +1,34 @@
+// Carries out one round of tasks on all threads and ranks.
+#pragma once
+
+#include "itemsets/counter.h"
+
+// What rank 0 tells the others before a round.
+typedef struct {
+  int64_t words;  // About how much a rank may write.
+  double seconds;
+  int32_t least;  // The goal's, which may have risen.
+  bool is_over, calls_gpu, settles_device;
+} Orders;
+
+typedef struct {
+  Job *job;
+  Counter *counter;
+  Walker *walkers;
+  int walker_count;
+  Words outgoing, incoming;
+  Tasks received;
+  Arena memory;
+} Crew;
+
+Status crew_create(Crew *crew, Counter *counter, const Goal *goal);
+void crew_free(Crew *crew);
+
+// Whether classes are counted a level at a time, in batches, and not walked to the bottom.
+static inline bool crew_batches(const Crew *crew) {
+  return crew->counter->kernels || crew->counter->database->is_split;
+}
+
+// Collective. Rank 0 gives the tasks, and gets at least the first done. Their pieces last until the next
+// round.
+Status crew_work(Crew *crew, const Orders *orders, Tasks *tasks);

@@ -1,0 +1,160 @@
+#include "itemsets/listing.h"
+
+#include <math.h>
+
+#include "comm/report.h"
+#include "io/hdf5/anndata_read.h"
+
+enum { EXPORTED_ROWS = 1 << 16 };
+
+// Products of counts are exact, so equal measures come out equal and independence as 1 or 0.
+double find_measure(const Find *find, RuleColumn column, int32_t transactions) {
+  int64_t all = transactions, both = find->count, before = find->antecedent_count,
+          after = find->consequent_count;
+  switch (column) {
+    case COLUMN_SUPPORT:
+      return (double)both / (double)all;
+    case COLUMN_CONFIDENCE:
+      return (double)both / (double)before;
+    case COLUMN_LIFT:
+      return (double)(both * all) / (double)(before * after);
+    case COLUMN_LEVERAGE:
+      return (double)(both * all - before * after) / (double)(all * all);
+    case COLUMN_CONVICTION:
+      return both == before ? INFINITY : (double)((all - after) * before) / (double)(all * (before - both));
+    default:
+      return (double)both;
+  }
+}
+
+static void write_itemset(Line *line, int64_t index, const void *context) {
+  const Listing *listing = context;
+  const Find *find = listing->finds[index];
+  line_integer(line, find->count);
+  line_rounded(line, find_measure(find, COLUMN_SUPPORT, listing->transactions));
+  line_list(line, listing->names, find->items, find->size);
+}
+
+static void write_rule(Line *line, int64_t index, const void *context) {
+  const Listing *listing = context;
+  const Find *find = listing->finds[index];
+  line_list(line, listing->names, find->items, find->antecedent_size);
+  line_list(line, listing->names, find->items + find->antecedent_size, find->size - find->antecedent_size);
+  line_integer(line, find->count);
+  for (RuleColumn column = COLUMN_SUPPORT; column <= COLUMN_CONVICTION; column++)
+    line_rounded(line, find_measure(find, column, listing->transactions));
+}
+
+bool listing_is_hdf5(const Output *output) {
+  return has_extension(output->path, ".h5") || has_extension(output->path, ".h5ad") ||
+         has_extension(output->path, ".hdf5");
+}
+
+Status listing_open(Listing *listing, const Output *output) {
+  static const GrowingColumn columns[] = {{"count", STORED_INT64}, {"support", STORED_DOUBLE}};
+  listing->alone = (Comm){.size = 1};
+  listing->is_stored = listing_is_hdf5(output);
+  if (!listing->is_stored)
+    return table_open(&listing->table, &listing->alone, output,
+                      listing->has_rules
+                          ? "antecedent\tconsequent\tcount\tsupport\tconfidence\tlift\tleverage\tconviction"
+                          : "count\tsupport\titems");
+  anndata_create(&listing->store, &listing->alone, output, ITEMSETS_KIND);
+  anndata_write_frame(&listing->store, "var", listing->names, NULL);
+  growing_frame(&listing->store, columns, LENGTH(columns));
+  growing_matrix(&listing->store);
+  return NULL;
+}
+
+static Status store_itemsets(Listing *listing, Find **finds, int64_t count) {
+  SCOPED Arena scratch = {0};
+  int64_t *ends = NEW(&scratch, int64_t, count), *counts = NEW(&scratch, int64_t, count), entries = 0;
+  double *supports = NEW(&scratch, double, count);
+  TRY(arena_status(&scratch));
+  for (int64_t i = 0; i < count; i++) ends[i] = listing->entries + (entries += finds[i]->size);
+  int32_t *items = NEW(&scratch, int32_t, entries);
+  TRY(arena_status(&scratch));
+#pragma omp parallel for
+  for (int64_t i = 0; i < count; i++) {
+    counts[i] = finds[i]->count;
+    supports[i] = find_measure(finds[i], COLUMN_SUPPORT, listing->transactions);
+    memcpy(items + ends[i] - listing->entries - finds[i]->size, finds[i]->items,
+           finds[i]->size * sizeof *items);
+  }
+  listing->entries += entries;
+  Store *store = &listing->store;
+  growing_append(store, "X/indptr", STORED_INT64, ends, count);
+  growing_append(store, "X/indices", STORED_INT32, items, entries);
+  growing_append(store, "obs/count", STORED_INT64, counts, count);
+  growing_append(store, "obs/support", STORED_DOUBLE, supports, count);
+  // The failure comes back to the store in listing_close.
+  Status status = store->status;
+  store->status = NULL;
+  return status;
+}
+
+Status listing_append(Listing *listing, Find **finds, int64_t count) {
+  listing->finds = finds;
+  listing->rows += count;
+  if (listing->is_stored) return store_itemsets(listing, finds, count);
+  return table_append(&listing->table, count, listing->has_rules ? write_rule : write_itemset, listing);
+}
+
+Status listing_close(Listing *listing, const cJSON *notes, Status status) {
+  if (!listing->is_stored) return table_close(&listing->table, status);
+  Store *store = &listing->store;
+  store_check(store, status);
+  growing_number_rows(store, listing->rows);
+  growing_end_matrix(store, (int64_t[]){listing->rows, listing->names->count}, listing->entries);
+  anndata_write_notes(store, notes);
+  return store_finish(store);
+}
+
+static Status export_rows(const Source *source, Listing *listing, int64_t rows, int64_t first) {
+  SCOPED Arena scratch = {0};
+  int64_t count = smaller(EXPORTED_ROWS, rows - first);
+  Slab offsets = {STORED_INT64, rows + 1, 0, first, count + 1, NULL},
+       counts = {STORED_INT32, rows, 0, first, count, NULL}, items = {0};
+  TRY(source_read(source, &scratch, "X/indptr", &offsets));
+  TRY(source_read(source, &scratch, "obs/count", &counts));
+  TRY(source_describe(source, "X/indices", &items));
+  const int64_t *starts = offsets.values;
+  for (int64_t i = 0; i < count; i++)
+    if (starts[i] < 0 || starts[i + 1] < starts[i] || starts[i + 1] > items.rows ||
+        starts[i + 1] - starts[i] > listing->names->count)
+      return source_damaged(source, "X/indptr", "does not fit the items");
+  items = (Slab){STORED_INT32, items.rows, 0, starts[0], starts[count] - starts[0], NULL};
+  TRY(source_read(source, &scratch, "X/indices", &items));
+  for (int64_t at = 0; at < items.count; at++)
+    if (((const uint32_t *)items.values)[at] >= (uint32_t)listing->names->count)
+      return source_damaged(source, "X", "has an index outside the matrix");
+  int32_t *words = NEW(&scratch, int32_t, count * find_words(0) + items.count);
+  Find **finds = NEW(&scratch, Find *, count);
+  TRY(arena_status(&scratch));
+  for (int64_t i = 0; i < count; words += find_words(finds[i++]->size)) {
+    finds[i] = (Find *)words;
+    *finds[i] =
+        (Find){.size = (int32_t)(starts[i + 1] - starts[i]), .count = ((const int32_t *)counts.values)[i]};
+    memcpy(finds[i]->items, (const int32_t *)items.values + starts[i] - starts[0],
+           finds[i]->size * sizeof(int32_t));
+  }
+  return listing_append(listing, finds, count);
+}
+
+Status listing_export(const Source *source, const Output *output, int64_t *itemsets) {
+  SCOPED Arena scratch = {0};
+  Names names;
+  TRY(anndata_read_names(source, &scratch, "var", &names));
+  TRY(growing_rows(source, itemsets));
+  cJSON *notes = cJSON_CreateObject();
+  source_scalars(source, "uns", notes);
+  double transactions = json_number(notes, "transactions");
+  cJSON_Delete(notes);
+  if (!(transactions >= 1 && transactions < INT32_MAX))
+    return source_damaged(source, "uns/transactions", "is not a count");
+  Listing listing = {&names, (int32_t)transactions, .has_rules = false};
+  Status status = listing_open(&listing, output);
+  for (int64_t first = 0; first < *itemsets && !status; first += EXPORTED_ROWS)
+    status = export_rows(source, &listing, *itemsets, first);
+  return listing_close(&listing, NULL, status);
+}

@@ -1,0 +1,43 @@
+// Writes itemsets or rules as they come, as a table or as HDF5. One rank does it alone.
+#pragma once
+
+#include "io/hdf5/growing.h"
+#include "io/table.h"
+#include "itemsets/goal.h"
+
+typedef enum {
+  COLUMN_ANTECEDENT,
+  COLUMN_CONSEQUENT,
+  COLUMN_COUNT,
+  COLUMN_SUPPORT,
+  COLUMN_CONFIDENCE,
+  COLUMN_LIFT,
+  COLUMN_LEVERAGE,
+  COLUMN_CONVICTION,
+} RuleColumn;
+
+// For the columns from the count on. Itemsets have the count and the support.
+double find_measure(const Find *find, RuleColumn column, int32_t transactions);
+
+typedef struct {
+  const Names *names;
+  int32_t transactions;
+  bool has_rules;
+
+  bool is_stored;
+  Comm alone;
+  Table table;
+  Store store;
+  Find **finds;  // The batch at hand.
+  int64_t rows, entries;
+} Listing;
+
+bool listing_is_hdf5(const Output *output);
+
+// listing_close follows whatever the outcome. `notes` go into an HDF5 file.
+Status listing_open(Listing *listing, const Output *output);
+Status listing_append(Listing *listing, Find **finds, int64_t count);
+Status listing_close(Listing *listing, const cJSON *notes, Status status);
+
+// Writes stored itemsets as the table that `mine` would have written.
+Status listing_export(const Source *source, const Output *output, int64_t *itemsets);
