@@ -1,8 +1,10 @@
 #include <stdio.h>
 
 #include "cli/factor.h"
+#include "cli/itemsets.h"
 #include "io/npy.h"
 #include "io/table.h"
+#include "itemsets/listing.h"
 
 static const Option OPTIONS[] = {
     {"output", OPTION_TEXT, COMMON(output), "FILE",
@@ -72,12 +74,33 @@ static Status export_model(Call *call) {
   return npy_write(&call->output, design->precision, vectors.values, vectors.count, design->factors);
 }
 
+static Status export_transactions(Call *call) {
+  Transactions transactions;
+  TRY(call_check_table(call));
+  TRY(transactions_read(&call->job->comm, &call->memory, call->operands[0],
+                        &(TransactionOptions){.wants_ids = true}, &transactions));
+  job_phase(call->job, "write");
+  TRY(transactions_write_pairs(&call->job->comm, &call->output, &transactions));
+  return call_describe_transactions(call, &transactions);
+}
+
+static Status export_itemsets(Call *call, const Source *source) {
+  int64_t itemsets = 0;
+  TRY(call_check_table(call));
+  job_phase(call->job, "write");
+  if (call->job->comm.rank == 0) TRY(listing_export(source, &call->output, &itemsets));
+  json_set_number(call->job->report.result, "itemsets", (double)itemsets);
+  return NULL;
+}
+
 static Status run(Call *call) {
   SCOPED_SOURCE Source source = {0};
   if (is_hdf5(call->operands[0])) TRY(source_open(&source, call->operands[0]));
   if (strcmp(source.kind, MODEL_KIND) == 0) return export_model(call);
   if (factor_arguments(call)->side != UNSET)
     return REFUSE("%s: --side is for a model, and this is none", call->operands[0]);
+  if (strcmp(source.kind, TRANSACTIONS_KIND) == 0) return export_transactions(call);
+  if (strcmp(source.kind, ITEMSETS_KIND) == 0) return export_itemsets(call, &source);
   if (!has_extension(call->output.path, ".mtx")) TRY(call_check_table(call));
   Dataset ratings;
   TRY(factor_read_ratings(call, &(Design){.implicit = call->arguments->implicit}, call->operands[0],
@@ -89,7 +112,7 @@ static Status run(Call *call) {
 
 const Command export_command = {"export",
                                 {"FILE",
-                                 "Write ratings or a model's factors for other programs",
+                                 "Write ratings, transactions, itemsets or factors for other programs",
                                  "lode export model.h5 --side items -o items.npy",
                                  {OPTIONS, COUNT_OPTIONS, TEXT_OPTIONS, RUN_OPTIONS}},
                                 1,

@@ -1,4 +1,4 @@
-#include "cli/command.h"
+#include "cli/itemsets.h"
 #include "comm/partition.h"
 #include "io/dataset.h"
 #include "io/hdf5/anndata_read.h"
@@ -34,23 +34,52 @@ static Status describe_ratings(Call *call) {
   return NULL;
 }
 
+static Status describe_transactions(Call *call) {
+  Transactions transactions;
+  TRY(call_read_transactions(call, &call->memory, false, &transactions));
+  return call_describe_transactions(call, &transactions);
+}
+
+static Status add_length(Call *call, const Source *source, const char *name, const char *key) {
+  Slab slab = {0};
+  if (!source_has(source, name)) return NULL;
+  TRY(source_describe(source, name, &slab));
+  json_set_number(call->job->report.result, key, (double)slab.rows);
+  return NULL;
+}
+
+// Whatever the kind: the shape of the AnnData, if it is one, and its notes.
+static Status describe_any(Call *call, const Source *source) {
+  TRY(add_length(call, source, "obs/_index", "rows"));
+  TRY(add_length(call, source, "var/_index", "columns"));
+  TRY(add_length(call, source, "X/indices", "entries"));
+  source_scalars(source, "uns", call->job->report.result);
+  return NULL;
+}
+
 static Status run(Call *call) {
   SCOPED_SOURCE Source source = {0};
   cJSON *result = call->job->report.result;
   TRY(call_check_table(call));
   if (is_hdf5(call->operands[0])) TRY(source_open(&source, call->operands[0]));
-  json_set(result, "kind", cJSON_CreateString(*source.kind ? source.kind : RATINGS_KIND));
+  bool has_transactions = false;
+  TRY(call_has_transactions(call, source.kind, &has_transactions));
+  const char *kind = has_transactions ? TRANSACTIONS_KIND : *source.kind ? source.kind : RATINGS_KIND;
+  json_set(result, "kind", cJSON_CreateString(kind));
   if (source.format) json_set_number(result, "format", source.format);
-  TRY(strcmp(source.kind, MODEL_KIND) == 0 ? describe_model(call, &source) : describe_ratings(call));
+  TRY(has_transactions                  ? describe_transactions(call)
+      : strcmp(kind, RATINGS_KIND) == 0 ? describe_ratings(call)
+      : strcmp(kind, MODEL_KIND) == 0   ? describe_model(call, &source)
+                                        : describe_any(call, &source));
   return call_print_result(call, &call->output);
 }
 
 const Command info_command = {"info",
                               {"FILE",
-                               "Say what a model or a ratings file holds",
+                               "Say what a file of data or of results holds",
                                "lode info model.h5",
-                               {COUNT_OPTIONS, TABLE_OPTIONS, TEXT_OPTIONS, RUN_OPTIONS}},
+                               {COUNT_OPTIONS, LAYOUT_OPTIONS, TABLE_OPTIONS, TEXT_OPTIONS, RUN_OPTIONS}},
                               1,
                               1,
                               run,
-                              sizeof(Arguments)};
+                              sizeof(LayoutArguments)};
