@@ -113,21 +113,55 @@ void store_array(Store *store, const char *name, Slab slab) {
 
 static bool agree(Store *store) { return !(store->status = comm_agree(store->comm, store->status)); }
 
-static void write_in_parallel(Store *store) {
+// Ends the layout, opens the file on all ranks, and writes the arrays that have waited for that.
+static void share(Store *store) {
+  if (store->comm->size == 1 || store->is_shared) return;
+  if (store->file >= 0) store_check_call(store, H5Fclose(store->file));
+  store->file = -1;
+  if (!agree(store)) return;
   HANDLE access = access_properties();
   H5Pset_fapl_mpio(access, MPI_COMM_WORLD, MPI_INFO_NULL);
   store_check_call(store, store->file = H5Fopen(store->output->draft, H5F_ACC_RDWR, access));
-  if (!agree(store)) return;
-  for (int i = 0; i < store->array_count; i++)
+  store->is_shared = agree(store);
+  // Closing is collective, so a file that some rank could not open is abandoned.
+  if (!store->is_shared) store->file = -1;
+  for (int i = 0; i < store->array_count && store->is_shared; i++)
     write_slab(store, store->arrays[i].name, &store->arrays[i].slab);
-  // The flush syncs every node's cache, which rank 0's own sync would not.
-  store_check_call(store, H5Fflush(store->file, H5F_SCOPE_LOCAL));
-  store_check_call(store, H5Fclose(store->file));
+}
+
+void store_link(Store *store, const char *name, const char *node) {
+  if (store_lays_out(store))
+    store_check_call(store, H5Lcreate_hard(store->file, node, store->file, name, H5P_DEFAULT, H5P_DEFAULT));
+}
+
+void store_growing(Store *store, const char *name, StoredType type, int64_t chunk) {
+  if (!store_lays_out(store)) return;
+  HANDLE stored = memory_type(type);
+  HANDLE space = H5Screate_simple(1, (hsize_t[]){0}, (hsize_t[]){H5S_UNLIMITED});
+  HANDLE creation = H5Pcreate(H5P_DATASET_CREATE);
+  H5Pset_chunk(creation, 1, (hsize_t[]){chunk});
+  H5Pset_alloc_time(creation, H5D_ALLOC_TIME_EARLY);
+  H5Pset_fill_time(creation, H5D_FILL_TIME_NEVER);
+  HANDLE dataset = H5Dcreate2(store->file, name, stored, space, H5P_DEFAULT, creation, H5P_DEFAULT);
+  store_check_call(store, dataset);
+}
+
+void store_append(Store *store, const char *name, Slab slab) {
+  share(store);
+  if (!agree(store)) return;
+  HANDLE dataset = H5Dopen2(store->file, name, H5P_DEFAULT);
+  if (store_check_call(store, dataset) &&
+      store_check_call(store, H5Dset_extent(dataset, (hsize_t[]){slab.rows})))
+    write_slab(store, name, &slab);
 }
 
 Status store_finish(Store *store) {
+  share(store);
+  // Ranks that are still at work have to hear of a failure before the file is closed.
+  agree(store);
+  // The flush syncs every node's cache, which rank 0's own sync would not.
+  if (store->is_shared) store_check_call(store, H5Fflush(store->file, H5F_SCOPE_LOCAL));
   if (store->file >= 0) store_check_call(store, H5Fclose(store->file));
-  if (agree(store) && store->comm->size > 1) write_in_parallel(store);
   agree(store);
   arena_free(&store->memory);
   return store->comm->rank == 0 ? output_conclude(store->output, store->status) : store->status;

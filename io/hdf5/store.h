@@ -22,6 +22,7 @@ typedef struct {
     Slab slab;
   } arrays[STORE_ARRAY_LIMIT];
   int array_count;
+  bool is_shared;  // All ranks have the file open.
 } Store;
 
 void store_create(Store *store, Comm *comm, const Output *output);
@@ -39,6 +40,15 @@ void store_array(Store *store, const char *name, Slab slab);
 // An array of `count` times true, which takes no room in the file.
 void store_trues(Store *store, const char *name, int64_t count);
 void store_names(Store *store, const char *name, const Names *names);
+
+// A second name for a node.
+void store_link(Store *store, const char *name, const char *node);
+
+// An array that starts empty and grows, stored in pieces of `chunk` elements.
+void store_growing(Store *store, const char *name, StoredType type, int64_t chunk);
+// Grows it to the slab's rows, and writes this rank's at once. From the first call on, only this function
+// and store_finish may be called.
+void store_append(Store *store, const char *name, Slab slab);
 
 // Small values, which every rank has. A count of STORE_SCALAR stores one value without dimensions.
 // With an `attribute` they become that attribute of node `name`; with NULL, a new dataset.

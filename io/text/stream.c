@@ -11,6 +11,19 @@
 // No character takes more than EXPANSION times as many bytes in UTF-8.
 enum { READ_BYTES = 256 << 10, EXPANSION = 4 };
 
+// The bytes of a space. It is converted twice, as the first may bring a byte-order mark.
+static size_t unit_of(const char *encoding) {
+  iconv_t converter = iconv_open(encoding, "UTF-8");
+  if ((intptr_t)converter == -1) return 1;
+  char space = ' ', bytes[16], *out = bytes;
+  for (int i = 0; i < 2; i++) {
+    out = bytes;
+    iconv(converter, &(char *){&space}, &(size_t){1}, &out, &(size_t){sizeof bytes});
+  }
+  iconv_close(converter);
+  return larger(1, out - bytes);
+}
+
 Status stream_open(Stream *stream, const char *path, int descriptor, const char *encoding) {
   *stream = (Stream){.path = path, .file = gzdopen(descriptor, "rb")};
   if (!stream->file) {
@@ -23,6 +36,7 @@ Status stream_open(Stream *stream, const char *path, int descriptor, const char 
   if ((intptr_t)converter == -1)
     return REFUSE("--encoding %s is not known; `iconv -l` lists the names", encoding);
   stream->converter = converter;
+  stream->raw_unit = unit_of(encoding);
   stream->raw = NEW(&stream->memory, char, READ_BYTES);
   return arena_status(&stream->memory);
 }
@@ -38,8 +52,17 @@ void stream_close(Stream *stream) {
 static bool convert(Stream *stream) {
   char *in = stream->raw, *out = stream->bytes + stream->length;
   size_t room = stream->capacity - stream->length;
-  bool whole = iconv(stream->converter, &in, &stream->raw_length, &out, &room) != (size_t)-1;
-  bool valid = whole || (errno == EINVAL && !stream->ended);
+  bool valid = false;
+  while (!valid) {
+    bool whole = iconv(stream->converter, &in, &stream->raw_length, &out, &room) != (size_t)-1;
+    valid = whole || (errno == EINVAL && !stream->ended);
+    if (valid || !stream->skips_invalid) break;
+    size_t skipped = smaller((int64_t)stream->raw_unit, (int64_t)stream->raw_length);
+    in += skipped;
+    stream->raw_length -= skipped;
+    *out++ = ' ';
+    room--;
+  }
   memmove(stream->raw, in, stream->raw_length);
   stream->length = out - stream->bytes;
   return valid;

@@ -10,10 +10,11 @@ typedef struct {
   Arena memory;
   char *bytes;  // What has been read and not yet dropped, as UTF-8.
   int64_t length, capacity;
-  char *raw;  // What has been read and not yet converted.
-  size_t raw_length;
+  char *raw;                    // What has been read and not yet converted.
+  size_t raw_length, raw_unit;  // The unit is the encoding's shortest character.
   int64_t lines;
   bool ended;
+  bool skips_invalid;  // Set after opening: what the encoding does not have becomes a space.
 } Stream;
 
 // Takes over `descriptor`. `encoding` may be NULL.

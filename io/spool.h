@@ -1,0 +1,32 @@
+// Bytes that are put aside for later: in memory up to a limit, and beyond it in one scratch file.
+// The file has no name, so it goes with the process, however that ends.
+#pragma once
+
+#include "core/arena.h"
+
+typedef struct {
+  const char *folder;
+  int64_t page_bytes, page_limit;
+  int64_t size;
+  char **pages;
+  Arena memory;
+  int descriptor;
+  bool has_file;
+} Spool;
+
+// Refuses a folder that cannot hold a scratch file.
+Status spool_check_folder(const char *folder);
+
+Spool spool_make(const char *folder, int64_t memory_bytes);
+// Leaves the spool empty, and ready for use.
+void spool_clear(Spool *spool);
+
+Status spool_append(Spool *spool, const void *bytes, int64_t count);
+// Several threads may read at once.
+Status spool_read(const Spool *spool, void *bytes, int64_t offset, int64_t count);
+
+// How many of the bytes are in the file.
+int64_t spool_spilled(const Spool *spool);
+
+// Reads exactly `count` bytes of any file, on all threads if they are many. `name` is for messages.
+Status file_read_at(int descriptor, const char *name, void *bytes, int64_t offset, int64_t count);

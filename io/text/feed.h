@@ -1,0 +1,42 @@
+// Reads parts of a corpus's files as one text, with a newline after each file. FEED_MARGIN bytes of what
+// surrounds the parts come before and after them: the file's own where a part cuts it, otherwise newlines.
+#pragma once
+
+#include "io/text/corpus_files.h"
+#include "io/text/stream.h"
+
+enum { FEED_MARGIN = 1024 };
+
+typedef struct {
+  const char *encoding;  // NULL for UTF-8.
+  const char *field;     // NULL, or the member of JSON Lines that holds the text.
+  bool skip_invalid;
+} CorpusFormat;
+
+typedef struct {
+  int64_t file;
+  int64_t begin, end;  // Of a plain file. A line of JSON belongs to the part in which it starts.
+  int64_t position;    // Where `begin` lies in the feed, once the part has been reached.
+} FeedPart;
+
+typedef struct {
+  const CorpusFiles *list;
+  CorpusFormat format;
+  FeedPart *parts;
+  int64_t part_count, reached;
+  int64_t position;  // Of the next byte.
+  int64_t newlines;  // That are due before anything else.
+  // The part that is being read.
+  bool is_open, is_cut;
+  int descriptor;
+  Stream stream;
+  int64_t offset;        // In the file, or in the stream's text.
+  int64_t taken, ready;  // Of the stream's bytes.
+} Feed;
+
+// The feed keeps and changes `parts`.
+Feed feed_make(const CorpusFiles *list, CorpusFormat format, FeedPart *parts, int64_t part_count);
+void feed_close(Feed *feed);
+
+// Gives fewer bytes than wanted only at the end.
+Status feed_read(Feed *feed, char *bytes, int64_t wanted, int64_t *got);
