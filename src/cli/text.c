@@ -1,0 +1,96 @@
+#include "cli/text.h"
+
+#include <stdlib.h>
+#include <strings.h>
+
+const Option CORPUS_OPTIONS[] = {
+    {"field", OPTION_TEXT, TEXT(settings.format.field), "NAME",
+     .help = "Read JSON Lines, and take the text in this field"},
+    {"encoding", OPTION_TEXT, COMMON(encoding), "NAME", .help = "Encoding of the corpus (default UTF-8)"},
+    {"skip-invalid", OPTION_FLAG, TEXT(settings.format.skip_invalid),
+     .help = "Treat bytes that are not text as spaces"},
+    {"tokens", OPTION_CHOICE, TEXT(settings.rule), NULL,
+     "Runs of letters, marks and numbers, case-folded; or whatever stands between spaces, unchanged", "words",
+     .choices = (const char *const[]){"words", "spaces", NULL}},
+    {"keep-case", OPTION_FLAG, TEXT(settings.keep_case), .help = "Do not fold the case of words"},
+    {"stop-words", OPTION_INPUT, TEXT(settings.stop_words), "FILE",
+     .help = "Leave out the words in this file"},
+    {"stem", OPTION_TEXT, TEXT(settings.stem), "LANGUAGE",
+     .help = "Count stems, by Snowball's rules for a language such as english"},
+    {0}};
+
+const Option VOCABULARY_OPTIONS[] = {{"min-count", OPTION_LONG, TEXT(settings.min_count), "N",
+                                      "Leave out rarer words", "1", .lowest = 1, .highest = 0x1p62},
+                                     {"max-words", OPTION_LONG, TEXT(settings.max_words), "N",
+                                      "Keep only the most frequent words", .lowest = 1, .highest = 0x1p62},
+                                     {0}};
+
+const Option WINDOW_OPTIONS[] = {
+    {"vocab", OPTION_INPUT, TEXT(settings.vocabulary), "FILE",
+     .help = "Use these words, in this order, in place of the corpus's own"},
+    {"window", OPTION_INTEGER, TEXT(window.width), "N", "How many words away a context may be", "10",
+     .lowest = 1, .highest = WINDOW_LIMIT},
+    {"context", OPTION_CHOICE, TEXT(window.context), NULL, "On which side of a word its contexts are",
+     "symmetric", .choices = (const char *const[]){"symmetric", "left", "right", NULL}},
+    {"weight", OPTION_CHOICE, TEXT(window.weight), NULL, "What a context adds: 1 / distance, or 1",
+     "harmonic", .choices = (const char *const[]){"harmonic", "flat", NULL}},
+    {"scratch", OPTION_TEXT, TEXT(settings.scratch), "FOLDER",
+     .help = "For what exceeds --memory (default: TMPDIR, or /tmp)"},
+    {0}};
+
+static Status complete_settings(const Arguments *common, TextSettings *settings) {
+  const char *encoding = common->encoding, *temporary = getenv("TMPDIR");
+  bool is_utf8 = !encoding || strcasecmp(encoding, "UTF-8") == 0 || strcasecmp(encoding, "UTF8") == 0;
+  settings->format.encoding = is_utf8 ? NULL : encoding;
+  settings->memory = common->memory;
+  if (settings->vocabulary && (settings->min_count > 1 || settings->max_words >= 0))
+    return REFUSE("--vocab gives the words, so --min-count and --max-words do not go with it");
+  if (settings->scratch) return spool_check_folder(settings->scratch);
+  settings->scratch = temporary && *temporary ? temporary : "/tmp";
+  return NULL;
+}
+
+static Status list_corpus(Call *call, CorpusFiles *files) {
+  const TextSettings *settings = &text_arguments(call)->settings;
+  Comm *comm = &call->job->comm;
+  Output report;
+  TRY(corpus_files_list(comm, &call->memory, call->operands, call->operand_count,
+                        settings->format.encoding != NULL, files));
+  for (int64_t i = 0; i < files->count && !settings->format.field; i++)
+    if (has_extension(files->paths[i], ".jsonl") || has_extension(files->paths[i], ".jsonl.gz"))
+      return REFUSE("%s: JSON Lines need --field, to name the member that holds the text", files->paths[i]);
+  // Only now are the files inside folders known.
+  TRY(output_prepare(&report, comm, call->arguments->report, files->paths, (int)files->count));
+  return output_prepare(&call->output, comm, call->arguments->output, files->paths, (int)files->count);
+}
+
+Status text_count_words(Call *call, double core_seconds, Vocabulary *vocabulary, KeptTokens *kept) {
+  Job *job = call->job;
+  TextSettings *settings = &text_arguments(call)->settings;
+  CorpusFiles files;
+  TRY(complete_settings(call->arguments, settings));
+  TRY(list_corpus(call, &files));
+  TRY(job_choose_device(job, core_seconds * (double)files.expected_bytes));
+  TRY(vocabulary_count(job, &call->memory, &files, settings, vocabulary, kept));
+  cJSON *result = job->report.result;
+  json_set_number(result, "tokens", (double)vocabulary->tokens);
+  json_set_number(result, "words", vocabulary->words.count);
+  json_set_number(result, "too_long", (double)vocabulary->too_long);
+  json_set_number(result, "invalid_bytes", (double)vocabulary->invalid);
+  job_say(job, "%lld tokens, %d words", (long long)vocabulary->tokens, vocabulary->words.count);
+  if (vocabulary->too_long)
+    job_say(job, "left out %lld runs of more than %d bytes", (long long)vocabulary->too_long,
+            WORD_BYTES_LIMIT);
+  if (vocabulary->invalid)
+    job_say(job, "passed over %lld bytes that are not UTF-8", (long long)vocabulary->invalid);
+  return NULL;
+}
+
+cJSON *text_notes(const Call *call) {
+  static const char *const keys[] = {"tokens",    "keep_case", "stop_words", "stem",    "min_count",
+                                     "max_words", "vocab",     "window",     "context", "weight"};
+  cJSON *notes = cJSON_CreateObject();
+  for (int i = 0; notes && i < LENGTH(keys); i++)
+    json_set(notes, keys[i], cJSON_Duplicate(cJSON_GetObjectItem(call->job->report.options, keys[i]), false));
+  return notes;
+}

@@ -1,0 +1,165 @@
+#include "text/count_files.h"
+
+#include <stdio.h>
+
+#include "io/text/numbers.h"
+
+bool names_hdf5(const char *path) {
+  return has_extension(path, ".h5") || has_extension(path, ".h5ad") || has_extension(path, ".hdf5");
+}
+
+static void store_vocabulary(Store *store, Comm *comm, const Output *output, const char *kind,
+                             const Vocabulary *vocabulary, const cJSON *notes) {
+  int64_t words = vocabulary->words.count;
+  FrameColumn counts = {"count",
+                        {STORED_INT64, words, 0, 0, comm->rank == 0 ? words : 0, vocabulary->counts}};
+  anndata_create(store, comm, output, kind);
+  anndata_write_frame(store, "obs", &vocabulary->words, &counts);
+  anndata_write_notes(store, notes);
+}
+
+static void write_word(Line *line, int64_t index, const void *context) {
+  const Vocabulary *vocabulary = context;
+  line_text(line, name_span(&vocabulary->words, index));
+  line_double(line, (double)vocabulary->counts[index]);
+}
+
+static Status append_glove_words(const Writer *writer, const Vocabulary *vocabulary) {
+  enum { BUFFER_BYTES = 64 << 10, LINE_BYTES = STORED_BYTES_LIMIT + NUMBER_TEXT_BYTES + 2 };
+  char buffer[BUFFER_BYTES + LINE_BYTES], *to = buffer;
+  for (int32_t i = 0; i < vocabulary->words.count; i++) {
+    to = stpcpy(stpcpy(to, name_text(&vocabulary->words, i)), " ");
+    to += double_format((double)vocabulary->counts[i], to);
+    *to++ = '\n';
+    if (to - buffer < BUFFER_BYTES && i + 1 < vocabulary->words.count) continue;
+    TRY(writer_append(writer, (Span){buffer, (size_t)(to - buffer)}));
+    to = buffer;
+  }
+  return NULL;
+}
+
+Status vocabulary_write(Comm *comm, const Output *output, const Vocabulary *vocabulary, const cJSON *notes) {
+  if (names_hdf5(output->path)) {
+    Store store;
+    store_vocabulary(&store, comm, output, VOCABULARY_KIND, vocabulary, notes);
+    anndata_write_frame(&store, "var", &(Names){0}, NULL);
+    return store_finish(&store);
+  }
+  if (!has_extension(output->path, ".txt"))
+    return table_write(comm, output, "word\tcount", comm->rank == 0 ? vocabulary->words.count : 0, write_word,
+                       vocabulary);
+  if (comm->rank != 0) return NULL;
+  Writer writer;
+  TRY(writer_open(&writer, output));
+  return writer_close(&writer, append_glove_words(&writer, vocabulary));
+}
+
+PairFile pair_file_make(Comm *comm, const Output *output, const Vocabulary *vocabulary, const cJSON *notes) {
+  PairFormat format = names_hdf5(output->path)              ? PAIRS_HDF5
+                      : has_extension(output->path, ".bin") ? PAIRS_GLOVE
+                                                            : PAIRS_TABLE;
+  return (PairFile){comm, output, vocabulary, notes, .format = format};
+}
+
+static Status begin(PairFile *file) {
+  // An array's last chunk takes its full room, so a small corpus gets small ones.
+  enum { LEAST_CHUNK = 1 << 10, MOST_CHUNK = 1 << 20 };
+  const Vocabulary *vocabulary = file->vocabulary;
+  file->is_begun = true;
+  if (file->format == PAIRS_TABLE)
+    return table_open(&file->table, file->comm, file->output, "word\tcontext\tweight");
+  if (file->format == PAIRS_GLOVE)
+    return file->comm->rank == 0 ? writer_open(&file->writer, file->output) : NULL;
+  store_vocabulary(&file->store, file->comm, file->output, COOCCURRENCE_KIND, vocabulary, file->notes);
+  store_link(&file->store, "var", "obs");
+  int64_t words = vocabulary->words.count;
+  int64_t chunk = larger(LEAST_CHUNK, smaller(MOST_CHUNK, smaller(vocabulary->tokens, words * words) / 8));
+  file->matrix = anndata_start_sparse(&file->store, "X", (int64_t[]){words, words}, chunk);
+  return NULL;
+}
+
+typedef struct {
+  const Names *words;
+  const PairRows *rows;
+} PairLines;
+
+// Formatting a double takes ten times as long as the rest of a line, and few weights make up most lines.
+static Span weight_text(double weight) {
+  enum { PLACE_BITS = 12 };
+  static _Thread_local struct {
+    double weight;
+    int length;
+    char text[NUMBER_TEXT_BYTES];
+  } known[1 << PLACE_BITS];
+  uint64_t place = word_hash((const uint8_t *)&weight, sizeof weight) >> (64 - PLACE_BITS);
+  if (known[place].weight != weight)
+    known[place].length = double_format(known[place].weight = weight, known[place].text);
+  return (Span){known[place].text, (size_t)known[place].length};
+}
+
+static void write_pair(Line *line, int64_t index, const void *context) {
+  const PairLines *lines = context;
+  const Sparse *pattern = &lines->rows->pattern;
+  line_text(line,
+            name_span(lines->words, pattern->first_row + range_of(pattern->offsets, pattern->rows, index)));
+  line_text(line, name_span(lines->words, pattern->indices[index]));
+  line_text(line, weight_text(lines->rows->weights[index]));
+}
+
+// GloVe numbers words from 1.
+typedef struct {
+  int32_t word, context;
+  double weight;
+} GloveRecord;
+
+static void fill_records(const PairRows *rows, int64_t first, int64_t count, GloveRecord *records) {
+  enum { PART = 1 << 14 };
+  const Sparse *pattern = &rows->pattern;
+#pragma omp parallel for if (count > PART)
+  for (int64_t start = first; start < first + count; start += PART) {
+    int64_t row = range_of(pattern->offsets, pattern->rows, start);
+    for (int64_t at = start; at < smaller(start + PART, first + count); at++) {
+      while (pattern->offsets[row + 1] <= at) row++;
+      records[at - first] =
+          (GloveRecord){(int32_t)(pattern->first_row + row + 1), pattern->indices[at] + 1, rows->weights[at]};
+    }
+  }
+}
+
+static Status append_records(const PairFile *file, const PairRows *rows) {
+  enum { BATCH_RECORDS = 1 << 19 };
+  SCOPED Arena scratch = {0};
+  Comm *comm = file->comm;
+  int64_t *counts = NULL;
+  GloveRecord *records = NEW(&scratch, GloveRecord, smaller(BATCH_RECORDS, rows->pattern.count));
+  TRY(comm_gather(comm, &scratch, &rows->pattern.count, sizeof *counts, (void **)&counts));
+  for (int rank = 0; rank < comm->size; rank++)
+    for (int64_t first = 0; first < counts[rank]; first += BATCH_RECORDS) {
+      int64_t count = rank == comm->rank ? smaller(BATCH_RECORDS, counts[rank] - first) : 0;
+      fill_records(rows, first, count, records);
+      TRY(writer_append_from(&file->writer, comm, rank,
+                             (Span){(const char *)records, count * sizeof *records}));
+    }
+  return NULL;
+}
+
+Status pair_file_append(void *context, const PairRows *rows) {
+  PairFile *file = context;
+  if (!file->is_begun) TRY(begin(file));
+  if (file->format == PAIRS_GLOVE) return append_records(file, rows);
+  if (file->format == PAIRS_TABLE)
+    return table_append(&file->table, rows->pattern.count, write_pair,
+                        &(PairLines){&file->vocabulary->words, rows});
+  anndata_append_sparse(&file->store, &file->matrix, &rows->pattern, rows->weights);
+  // The store keeps its failure, and reports it when it is finished.
+  return file->store.status ? failure(file->store.status->exit_code, "%s", file->store.status->message)
+                            : NULL;
+}
+
+Status pair_file_close(PairFile *file, Status status) {
+  if (!file->is_begun) return status;
+  if (file->format == PAIRS_TABLE) return table_close(&file->table, status);
+  if (file->format == PAIRS_GLOVE) return writer_close(&file->writer, comm_agree(file->comm, status));
+  store_check(&file->store, status);
+  return store_finish(&file->store);
+}

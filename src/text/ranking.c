@@ -1,0 +1,161 @@
+#include "text/ranking.h"
+
+#include <omp.h>
+#include <stdlib.h>
+
+// A word on its way to another rank. Its bytes follow.
+typedef struct __attribute__((packed)) {
+  int64_t count;
+  uint16_t length;
+} Label;
+
+typedef struct {
+  int64_t words, bytes;
+} Load;
+
+// Not by the low bits, which choose the slot in the owner's table.
+static int owner_of(Span word, int ranks) {
+  return (int)((word_hash((const uint8_t *)word.bytes, (int)word.length) >> 32) % ranks);
+}
+
+// Makes `parts` parcels of the words that reach `min_count`, by owner.
+static Status pack(Arena *arena, const WordList *list, int64_t min_count, int parts, Load *loads,
+                   char **parcels) {
+  for (int64_t i = 0; i < list->count; i++) {
+    if (!list->words[i].length || list->counts[i] < min_count) continue;
+    Load *load = &loads[owner_of(list->words[i], parts)];
+    load->words++;
+    load->bytes += (int64_t)(sizeof(Label) + list->words[i].length);
+  }
+  char **next = NEW(arena, char *, parts);
+  for (int part = 0; next && part < parts; part++)
+    next[part] = parcels[part] = NEW(arena, char, loads[part].bytes);
+  TRY(arena_status(arena));
+  for (int64_t i = 0; i < list->count; i++) {
+    Span word = list->words[i];
+    if (!word.length || list->counts[i] < min_count) continue;
+    char **to = &next[owner_of(word, parts)];
+    *to = mempcpy(mempcpy(*to, &(Label){list->counts[i], (uint16_t)word.length}, sizeof(Label)), word.bytes,
+                  word.length);
+  }
+  return NULL;
+}
+
+// Sends each word that reaches `min_count` to its owner, or to every rank.
+static Status send_words(Comm *comm, Arena *arena, const WordList *list, int64_t min_count, bool to_all,
+                         WordList *received) {
+  SCOPED Arena scratch = {0};
+  int ranks = comm->size;
+  Load *out = NEW(&scratch, Load, ranks), *in = NEW(&scratch, Load, ranks), total = {0};
+  char **parcels = NEW(&scratch, char *, ranks);
+  Message *sends = NEW(&scratch, Message, ranks), *receives = NEW(&scratch, Message, ranks);
+  TRY(arena_status(&scratch));
+  TRY(pack(&scratch, list, min_count, to_all ? 1 : ranks, out, parcels));
+  for (int rank = 0; rank < ranks; rank++) {
+    sends[rank] = (Message){rank, &out[to_all ? 0 : rank], sizeof *out};
+    receives[rank] = (Message){rank, &in[rank], sizeof *in};
+  }
+  TRY(comm_exchange(comm, sends, ranks, receives, ranks));
+  for (int rank = 0; rank < ranks; rank++)
+    total = (Load){total.words + in[rank].words, total.bytes + in[rank].bytes};
+  char *bytes = NEW(arena, char, total.bytes + WORD_PADDING), *at = bytes;
+  *received = (WordList){total.words, NEW(arena, Span, total.words), NEW(arena, int64_t, total.words)};
+  TRY(arena_status(arena));
+  for (int rank = 0; rank < ranks; at += in[rank++].bytes) {
+    sends[rank] = (Message){rank, parcels[to_all ? 0 : rank], out[to_all ? 0 : rank].bytes};
+    receives[rank] = (Message){rank, at, in[rank].bytes};
+  }
+  TRY(comm_exchange(comm, sends, ranks, receives, ranks));
+  for (int64_t i = 0; i < total.words; i++) {
+    Label label;
+    memcpy(&label, bytes, sizeof label);
+    received->words[i] = (Span){bytes + sizeof label, label.length};
+    received->counts[i] = label.count;
+    bytes += sizeof label + label.length;
+  }
+  return NULL;
+}
+
+typedef struct {
+  int64_t count;
+  uint64_t prefix;  // The first cell, in the order of its bytes.
+  Span word;
+} Entry;
+
+static int compare(const void *first, const void *second) {
+  const Entry *a = first, *b = second;
+  if (a->count != b->count) return a->count > b->count ? -1 : 1;
+  if (a->prefix != b->prefix) return a->prefix < b->prefix ? -1 : 1;
+  int order = memcmp(a->word.bytes, b->word.bytes, smaller((int64_t)a->word.length, (int64_t)b->word.length));
+  return order ? order : (int)a->word.length - (int)b->word.length;
+}
+
+// A merge sort whose halves are tasks. The result is in `to`; `from` starts with the same entries.
+static void sort_entries(Entry *to, Entry *from, int64_t count) {  // NOLINT(misc-no-recursion)
+  enum { TASK_ENTRIES = 4096 };
+  if (count < 2) return;
+  int64_t half = count / 2;
+  if (count < TASK_ENTRIES) {
+    sort_entries(from, to, half);
+    sort_entries(from + half, to + half, count - half);
+  } else {
+#pragma omp task
+    sort_entries(from, to, half);
+    sort_entries(from + half, to + half, count - half);
+#pragma omp taskwait
+  }
+  for (int64_t i = 0, left = 0, right = half; i < count; i++)
+    to[i] = right == count || (left < half && compare(&from[left], &from[right]) < 0) ? from[left++]
+                                                                                      : from[right++];
+}
+
+static Status put_in_order(Arena *arena, const WordList *list, int64_t min_count, WordList *ranked) {
+  SCOPED Arena scratch = {0};
+  int parts = omp_get_max_threads();
+  int64_t *starts = NEW(&scratch, int64_t, parts + 1);
+  TRY(arena_status(&scratch));
+#pragma omp parallel for
+  for (int part = 0; part < parts; part++) {
+    int64_t kept = 0, end = share_start(list->count, parts, part + 1);
+    for (int64_t i = share_start(list->count, parts, part); i < end; i++)
+      kept += list->words[i].length && list->counts[i] >= min_count;
+    starts[part + 1] = kept;
+  }
+  for (int part = 0; part < parts; part++) starts[part + 1] += starts[part];
+  int64_t count = starts[parts];
+  Entry *entries = NEW(&scratch, Entry, count), *spare = NEW(&scratch, Entry, count);
+  *ranked = (WordList){count, NEW(arena, Span, count), NEW(arena, int64_t, count)};
+  TRY(arena_status(&scratch));
+  TRY(arena_status(arena));
+#pragma omp parallel
+  {
+#pragma omp for
+    for (int part = 0; part < parts; part++)
+      for (int64_t i = share_start(list->count, parts, part), at = starts[part]; at < starts[part + 1]; i++) {
+        Span word = list->words[i];
+        if (!word.length || list->counts[i] < min_count) continue;
+        uint64_t prefix = __builtin_bswap64(word_cell((const uint8_t *)word.bytes, (int)word.length, 0));
+        entries[at] = spare[at] = (Entry){list->counts[i], prefix, word};
+        at++;
+      }
+#pragma omp single
+    sort_entries(entries, spare, count);
+#pragma omp for
+    for (int64_t i = 0; i < count; i++) {
+      ranked->words[i] = entries[i].word;
+      ranked->counts[i] = entries[i].count;
+    }
+  }
+  return NULL;
+}
+
+Status words_rank(Comm *comm, Arena *arena, const WordList *own, bool has_repeats, int64_t min_count,
+                  WordList *ranked) {
+  SCOPED Arena scratch = {0};
+  WordList received = *own, merged = *own, all = {0};
+  if (comm->size > 1) TRY(send_words(comm, &scratch, own, 1, false, &received));
+  if (comm->size > 1 || has_repeats)
+    TRY(word_list_merge(comm->size > 1 ? &scratch : arena, &received, &merged));
+  if (comm->size > 1) TRY(send_words(comm, arena, &merged, min_count, true, &all));
+  return put_in_order(arena, comm->size > 1 ? &all : &merged, min_count, ranked);
+}

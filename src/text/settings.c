@@ -1,0 +1,29 @@
+#include "text/settings.h"
+
+#include "core/device.h"
+
+// Larger ones gain nothing, and delay the first overlap.
+enum { MOST_TEXT_BYTES = 16 << 20, MOST_PIECE_ENTRIES = 8 << 20, MOST_TABLE_WORDS = 4 << 20 };
+// On the host and the device together: a token with its position and its share of the buffers that bring it,
+// and an entry in all the buffers that it passes through.
+enum { TOKEN_BYTES = 10, ENTRY_BYTES = 64, MOST_BATCH_TOKENS = 1 << 30 };
+
+Status budget_make(Job *job, const TextSettings *settings, Budget *budget) {
+  Device host;
+  device_open_cpu(&host);
+  int64_t memory = (int64_t)host.memory_bytes / 2 / job->comm.local_size;
+  device_close(&host);
+  if (settings->memory > 0) memory = settings->memory;
+  if (device_is_gpu(&job->device))
+    memory = smaller(
+        memory, (int64_t)job->device.memory_bytes / divide_up(job->comm.local_size, job->device.present));
+  TRY(comm_reduce_integers(&job->comm, &memory, 1, COMM_MIN));
+  *budget = (Budget){.text_bytes = smaller(memory / 32, MOST_TEXT_BYTES),
+                     .table_words = smaller(memory / 256, MOST_TABLE_WORDS),
+                     .token_bytes = memory / 8,
+                     .batch_tokens = smaller(memory / 16 * 5 / TOKEN_BYTES, MOST_BATCH_TOKENS),
+                     .piece_entries = smaller(memory / 4 / ENTRY_BYTES, MOST_PIECE_ENTRIES),
+                     .accumulator_bytes = memory / 4,
+                     .run_bytes = memory / 16};
+  return NULL;
+}

@@ -1,0 +1,39 @@
+// What a user can choose about counting, and how the memory is shared out.
+#pragma once
+
+#include "comm/job.h"
+#include "io/text/feed.h"
+
+typedef enum { TOKENS_WORDS, TOKENS_SPACES } TokenRule;
+
+typedef struct {
+  CorpusFormat format;
+  int rule;  // A TokenRule.
+  bool keep_case;
+  const char *stop_words, *stem;  // Either may be NULL.
+  int64_t min_count, max_words;   // The latter is negative for no limit.
+  const char *vocabulary;         // NULL, or a file of the words to keep, in their order.
+  int64_t memory;                 // Of a rank; negative for half of its share of the machine.
+  const char *scratch;
+} TextSettings;
+
+typedef enum { CONTEXT_SYMMETRIC, CONTEXT_LEFT, CONTEXT_RIGHT } Context;
+typedef enum { WEIGHT_HARMONIC, WEIGHT_FLAT } Weight;
+
+typedef struct {
+  int width;
+  int context, weight;  // A Context and a Weight.
+} Window;
+
+typedef struct {
+  int64_t text_bytes;    // Of a batch of text.
+  int64_t table_words;   // The most that the table starts with.
+  int64_t token_bytes;   // Of the corpus's tokens that stay in memory.
+  int64_t batch_tokens;  // That are counted into one run.
+  int64_t piece_entries;
+  int64_t accumulator_bytes;
+  int64_t run_bytes;  // Of runs that stay in memory.
+} Budget;
+
+// Collective, and the same on all ranks. The job has its device.
+Status budget_make(Job *job, const TextSettings *settings, Budget *budget);
