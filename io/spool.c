@@ -3,13 +3,15 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <omp.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "core/parallel_copy.h"
 
-enum { PAGE_BYTES = 64 << 20, READ_BYTES = 512 << 10 };
+// More readers would only take cores from the work that runs beside them.
+enum { PAGE_BYTES = 64 << 20, READ_BYTES = 512 << 10, READERS = 4 };
 
 static int open_nameless(const char *folder) {
   char path[PATH_MAX];
@@ -85,8 +87,9 @@ Status spool_read(const Spool *spool, void *bytes, int64_t offset, int64_t count
 
 Status file_read_at(int descriptor, const char *name, void *bytes, int64_t offset, int64_t count) {
   enum { SHRANK = INT_MAX };
-  int fault = 0;
-#pragma omp parallel for schedule(dynamic) reduction(max : fault) if (count > 2 * READ_BYTES)
+  int fault = 0,
+      threads = (int)larger(1, smaller(count / READ_BYTES, smaller(READERS, omp_get_max_threads())));
+#pragma omp parallel for schedule(dynamic) reduction(max : fault) num_threads(threads)
   for (int64_t first = 0; first < count; first += READ_BYTES)
     for (int64_t at = first, end = smaller(count, first + READ_BYTES); at < end && fault <= 0;) {
       ssize_t got = pread(descriptor, (char *)bytes + at, end - at, offset + at);

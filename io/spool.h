@@ -28,5 +28,5 @@ Status spool_read(const Spool *spool, void *bytes, int64_t offset, int64_t count
 // How many of the bytes are in the file.
 int64_t spool_spilled(const Spool *spool);
 
-// Reads exactly `count` bytes of any file, on all threads if they are many. `name` is for messages.
+// Reads exactly `count` bytes of any file, on several threads if they are many. `name` is for messages.
 Status file_read_at(int descriptor, const char *name, void *bytes, int64_t offset, int64_t count);

@@ -1,6 +1,7 @@
 // The CUDA back end: one stream per rank.
 #include "runtime.h"
 
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,6 +15,8 @@ enum { STAGE_BYTES = 16 << 20, STAGES = 2, SMALL_TRANSFER = 1 << 20 };
 typedef struct {
   char *stages;
   cudaEvent_t idle[STAGES];
+  pthread_t retirer;
+  bool is_retired;
 } State;
 
 static void open_cuda(Device *device, int index) {
@@ -39,13 +42,30 @@ static void open_cuda(Device *device, int index) {
     cuda_check(device, cudaEventCreateWithFlags(&state->idle[i], cudaEventDisableTiming));
 }
 
+// Destroying a context takes about 0.1 s, and frees all that is in it.
+static void *destroy_context(void *argument) {
+  if (cudaSetDevice(((const Device *)argument)->index) == cudaSuccess) cudaDeviceReset();
+  return NULL;
+}
+
+static void retire(Device *device) {
+  State *state = device->state;
+  device_release(device, device->workspace, device->workspace_bytes);
+  device->workspace = NULL;
+  state->is_retired = pthread_create(&state->retirer, NULL, destroy_context, device) == 0;
+}
+
 static void close_cuda(Device *device) {
   State *state = device->state;
   if (!state) return;
-  for (int i = 0; i < STAGES; i++)
-    if (state->idle[i]) cudaEventDestroy(state->idle[i]);
-  cudaFreeHost(state->stages);
-  if (device->stream) cudaStreamDestroy(stream_of(device));
+  if (state->is_retired) {
+    pthread_join(state->retirer, NULL);
+  } else {
+    for (int i = 0; i < STAGES; i++)
+      if (state->idle[i]) cudaEventDestroy(state->idle[i]);
+    cudaFreeHost(state->stages);
+    if (device->stream) cudaStreamDestroy(stream_of(device));
+  }
   free(state);
 }
 
@@ -113,4 +133,5 @@ __attribute__((visibility("default"))) const Backend lode_backend = {.version = 
                                                                      .upload = upload,
                                                                      .download = download,
                                                                      .copy = transfer,
-                                                                     .finish = finish};
+                                                                     .finish = finish,
+                                                                     .retire = retire};

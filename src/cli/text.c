@@ -70,6 +70,8 @@ Status text_count_words(Call *call, double core_seconds, Vocabulary *vocabulary,
   CorpusFiles files;
   TRY(complete_settings(call->arguments, settings));
   TRY(list_corpus(call, &files));
+  // Words and runs travel between hosts, so NCCL would be started for nothing.
+  if (job->options.collectives == COLLECTIVES_AUTO) job->options.collectives = COLLECTIVES_MPI;
   TRY(job_choose_device(job, core_seconds * (double)files.expected_bytes));
   TRY(vocabulary_count(job, &call->memory, &files, settings, vocabulary, kept));
   cJSON *result = job->report.result;
@@ -84,6 +86,11 @@ Status text_count_words(Call *call, double core_seconds, Vocabulary *vocabulary,
   if (vocabulary->invalid)
     job_say(job, "passed over %lld bytes that are not UTF-8", (long long)vocabulary->invalid);
   return NULL;
+}
+
+void text_retire_device(Call *call) {
+  Job *job = call->job;
+  if (job->device.backend->retire && !job->link.nccl) job->device.backend->retire(&job->device);
 }
 
 cJSON *text_notes(const Call *call) {

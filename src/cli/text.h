@@ -20,5 +20,8 @@ static inline TextArguments *text_arguments(const Call *call) { return (TextArgu
 // estimates the whole command for each byte of text. `kept` may be NULL.
 Status text_count_words(Call *call, double core_seconds, Vocabulary *vocabulary, KeptTokens *kept);
 
+// The command has no more work for its device.
+void text_retire_device(Call *call);
+
 // The options that shape the counts, for a stored file. The caller frees them.
 cJSON *text_notes(const Call *call);

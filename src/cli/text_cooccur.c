@@ -15,6 +15,7 @@ static Status write_pairs(Call *call, const Vocabulary *vocabulary, KeptTokens *
   PairFile file = pair_file_make(&call->job->comm, &call->output, vocabulary, notes);
   Status status = cooccur_count(call->job, &arguments->settings, arguments->window, vocabulary, kept,
                                 pair_file_append, &file, totals);
+  if (!status) text_retire_device(call);
   job_phase(call->job, "write");
   status = pair_file_close(&file, status);
   cJSON_Delete(notes);

@@ -14,6 +14,7 @@ static Status run(Call *call) {
     return REFUSE("cannot write %s: GloVe's vocabulary is a .txt file", call->output.path);
   TRY(names_hdf5(call->output.path) ? call_check_hdf5(call) : call_check_table(call));
   TRY(text_count_words(call, CORE_SECONDS, &vocabulary, NULL));
+  text_retire_device(call);
   job_phase(call->job, "write");
   cJSON *notes = text_notes(call);
   Status status = notes ? vocabulary_write(&call->job->comm, &call->output, &vocabulary, notes)

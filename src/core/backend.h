@@ -24,6 +24,9 @@ typedef struct {
   void (*copy)(Device *device, void *to, const void *from, size_t bytes);
   // Waits for the queue, and binds the device to the calling thread.
   void (*finish)(Device *device);
+  // May be NULL. Starts in the background what would otherwise delay the process's exit. All buffers have
+  // been released, and only `close` may follow.
+  void (*retire)(Device *device);
 } Backend;
 
 enum { DEVICE_NAME_BYTES = 256, DEVICE_UUID_BYTES = 16 };

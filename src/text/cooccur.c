@@ -139,6 +139,8 @@ static Status count_batches(Counter *counter, const KeptTokens *kept, Occurrence
   SCOPED_BATCHES Batches batches = {0};
   TRY(batches_open(&batches, counter->job, kept, shape, batch_tokens, counter->room));
   SCOPED_PROGRESS Progress progress = job_progress(counter->job, "pairs", "tokens", batches.total);
+  // No rows yet, so that the sink can begin its file while the batch is loaded.
+  if (counter->job->comm.size == 1 && batches.total < batches.room) TRY(deliver(counter));
   do {
     int64_t before = batches.read;
     TRY(batches_load(&batches));
