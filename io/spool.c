@@ -52,7 +52,8 @@ static Status append_to_memory(Spool *spool, const char *bytes, int64_t count, i
   int64_t page = spool->size / spool->page_bytes, at = spool->size % spool->page_bytes;
   if (at == 0) {
     spool->pages = arena_resize(&spool->memory, spool->pages, page, page + 1, sizeof *spool->pages);
-    if (spool->pages) spool->pages[page] = NEW(&spool->memory, char, spool->page_bytes);
+    TRY(arena_status(&spool->memory));
+    spool->pages[page] = NEW(&spool->memory, char, spool->page_bytes);
     TRY(arena_status(&spool->memory));
   }
   *taken = smaller(count, spool->page_bytes - at);
@@ -85,11 +86,14 @@ Status spool_read(const Spool *spool, void *bytes, int64_t offset, int64_t count
   return file_read_at(spool->descriptor, spool->folder, to, offset - memory_room(spool), count);
 }
 
+static int readers_for(int64_t bytes) {
+  return (int)larger(1, smaller(bytes / READ_BYTES, smaller(READERS, omp_get_max_threads())));
+}
+
 Status file_read_at(int descriptor, const char *name, void *bytes, int64_t offset, int64_t count) {
   enum { SHRANK = INT_MAX };
-  int fault = 0,
-      threads = (int)larger(1, smaller(count / READ_BYTES, smaller(READERS, omp_get_max_threads())));
-#pragma omp parallel for schedule(dynamic) reduction(max : fault) num_threads(threads)
+  int fault = 0;
+#pragma omp parallel for schedule(dynamic) reduction(max : fault) num_threads(readers_for(count))
   for (int64_t first = 0; first < count; first += READ_BYTES)
     for (int64_t at = first, end = smaller(count, first + READ_BYTES); at < end && fault <= 0;) {
       ssize_t got = pread(descriptor, (char *)bytes + at, end - at, offset + at);

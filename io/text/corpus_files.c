@@ -9,7 +9,7 @@
 
 #include "core/utf8.h"
 
-enum { USUAL_COMPRESSION = 3 };
+enum { USUAL_COMPRESSION = 3, USUAL_PIPE_BYTES = 8 << 20 };
 
 const char *corpus_file_name(const char *path) { return strcmp(path, "-") == 0 ? "standard input" : path; }
 
@@ -51,7 +51,7 @@ static Status add_file(Listing *listing, const char *path, const struct stat *ab
   memcpy(listing->paths + listing->bytes, path, length);
   listing->bytes += length;
   CorpusFile *file = &listing->files[listing->count++];
-  *file = (CorpusFile){.access = FILE_PIPE};
+  *file = (CorpusFile){.access = FILE_PIPE, .size = USUAL_PIPE_BYTES / USUAL_COMPRESSION};
   if (!about || !S_ISREG(about->st_mode)) return NULL;
   file->size = about->st_size;
   // These name a different file on each rank.

@@ -50,12 +50,11 @@ void collector_run(const Collector *collector, const RowSums *rows, RowAdder *ad
   int64_t *offsets = rows->offsets;
   offsets[0] = 0;
   for (int32_t i = 0; i < rows->rows; i++) draft->offsets[i + 1] = draft->offsets[i] + offsets[i + 1];
-  int chunk = 1 + rows->rows / (64 * collector->threads);
 #pragma omp parallel num_threads(collector->threads)
   {
     uint64_t *own = collector->accumulators + omp_get_thread_num() * accumulator_size(words);
     Accumulator accumulator = {own, own + words, own + words + 64 * groups_of(words)};
-#pragma omp for schedule(dynamic, chunk)
+#pragma omp for schedule(dynamic, rows_per_task(rows))
     for (int32_t i = 0; i < rows->rows; i++) {
       if (!offsets[i + 1]) continue;
       add(accumulator, i, context);
@@ -64,7 +63,7 @@ void collector_run(const Collector *collector, const RowSums *rows, RowAdder *ad
     }
 #pragma omp single
     for (int32_t i = 0; i < rows->rows; i++) offsets[i + 1] += offsets[i];
-#pragma omp for schedule(dynamic, chunk)
+#pragma omp for schedule(dynamic, rows_per_task(rows))
     for (int32_t i = 0; i < rows->rows; i++) {
       size_t count = offsets[i + 1] - offsets[i];
       if (!count) continue;

@@ -23,6 +23,9 @@ typedef struct Collector {
   RowSums draft;  // With gaps between the rows.
 } Collector;
 
+// For a dynamic schedule: a piece has a few long rows or very many short ones.
+static inline int rows_per_task(const RowSums *rows) { return 1 + rows->rows / 1024; }
+
 // Allocates rows of `room` entries, as many as a piece may have.
 void row_sums_allocate(Arena *arena, int32_t words, int64_t room, RowSums *rows);
 

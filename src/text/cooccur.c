@@ -195,7 +195,7 @@ Status cooccur_count(Job *job, const TextSettings *settings, Window window, cons
   Counter counter = {job, words, .sink = sink, .context = context, .totals = totals};
   *totals = (PairTotals){.unit = unit_of(window), .spilled_bytes = spool_spilled(&kept->spool)};
   Budget budget;
-  Occurrences shape;
+  Occurrences shape = {0};
   job_phase(job, "pairs");
   TRY(budget_make(job, settings, &budget));
   TRY(shape_windows(&counter, window, vocabulary, &shape));

@@ -66,9 +66,11 @@ typedef struct {
 PORTABLE int32_t token_word(int32_t token) { return token & ~ECHO; }
 
 // Runs the statement that follows for each `context` word, at `distance`, of the token at `position`.
+// NOLINTBEGIN(bugprone-macro-parentheses): two of the arguments are names to declare.
 #define FOR_EACH_CONTEXT(occurrences, position, context, distance)                                        \
   for (int side = -1, centre = (occurrences)->tokens[position]; side <= 1; side += 2)                     \
     for (int distance = 1, reach = side < 0 ? (occurrences)->left : (occurrences)->right, other, context; \
          distance <= reach && (other = (occurrences)->tokens[(position) + side * distance]) >= 0;         \
          distance++)                                                                                      \
       if (context = token_word(other), !(centre & other & ECHO))
+// NOLINTEND(bugprone-macro-parentheses)

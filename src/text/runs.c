@@ -78,13 +78,12 @@ Status level_append(Level *level, const RowSums *rows) {
   TRY(arena_status(&level->memory));
   TRY(reserve(&level->places, (rows->rows + 1) * (int64_t)sizeof(int64_t)));
   int64_t *places = (int64_t *)level->places.bytes, count = rows->offsets[rows->rows];
-  int chunk = 1 + rows->rows / 1024;
-#pragma omp parallel for schedule(dynamic, chunk) if (count > PARALLEL_ENTRIES)
+#pragma omp parallel for schedule(dynamic, rows_per_task(rows)) if (count > PARALLEL_ENTRIES)
   for (int32_t i = 0; i < rows->rows; i++)
     level->row_bytes[rows->first + i] += places[i + 1] = record_bytes(rows, i);
   for (int32_t i = 0; i < rows->rows; i++) places[i + 1] += places[i];
   TRY(reserve(&level->records, places[rows->rows]));
-#pragma omp parallel for schedule(dynamic, chunk) if (count > PARALLEL_ENTRIES)
+#pragma omp parallel for schedule(dynamic, rows_per_task(rows)) if (count > PARALLEL_ENTRIES)
   for (int32_t i = 0; i < rows->rows; i++)
     if (places[i + 1] > places[i])
       put_record(rows, i, level->records.bytes + places[i], places[i + 1] - places[i]);

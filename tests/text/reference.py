@@ -22,8 +22,9 @@ def kind_of(character):
 
 def split_words(line):
     for kind, run in groupby(line, kind_of):
+        characters = "".join(run)
         if kind != "gap":
-            yield from run if kind == "alone" else ["".join(run)]
+            yield from characters if kind == "alone" else [characters]
 
 
 def documents(text, tokens="words", keep_case=False):
@@ -79,10 +80,21 @@ def stored_arrays(path):
 
 def stored_pairs(path):
     words, starts, columns, weights = stored_arrays(path)
-    return [(word, words[columns[at]], weights[at]) for word, a, b in zip(words, starts, starts[1:]) for at in range(a, b)]
+    return [
+        (word, words[columns[at]], weights[at]) for word, a, b in zip(words, starts, starts[1:]) for at in range(a, b)
+    ]
 
 
-ALPHABETS = ["abcdeABC", "abcdefghijklmnopqrstuvwxyz019", "абвгдЖЯё", "σςΣάΐ", "eé\u0301\u0323ßİﬁ", "的人\uf900𠀀あ", "한\u1112\u1161", "𐐀𐐨"]
+ALPHABETS = [
+    "abcdeABC",
+    "abcdefghijklmnopqrstuvwxyz019",
+    "абвгдЖЯё",
+    "σςΣάΐ",
+    "eé\u0301\u0323ßİﬁ",
+    "的人\uf900𠀀あ",
+    "한\u1112\u1161",
+    "𐐀𐐨",
+]
 GAPS = [" "] * 12 + ["  ", "\t", ", ", "-", "\\", "’", "\u00a0", "😀", "。"]
 
 

@@ -27,11 +27,19 @@ def limit(kind, value):
 
 @pytest.mark.parametrize(
     ("window", "context", "weight"),
-    [(1, "symmetric", "harmonic"), (5, "left", "flat"), (7, "right", "harmonic"), (22, "symmetric", "harmonic"), (300, "left", "flat")],
+    [
+        (1, "symmetric", "harmonic"),
+        (5, "left", "flat"),
+        (7, "right", "harmonic"),
+        (22, "symmetric", "harmonic"),
+        (300, "left", "flat"),
+    ],
 )
 def test_matches_the_reference(device, window, context, weight):
     text = random_text(window, line_chance=0.03)
-    run = count(device, write("c", text), "--window", window, "--context", context, "--weight", weight, "--min-count", 2)
+    run = count(
+        device, write("c", text), "--window", window, "--context", context, "--weight", weight, "--min-count", 2
+    )
     expected = expect(text, 2, window=window, context=context, weight=weight)
     assert listed_pairs(run) == expected
     assert run.result["pairs"] == len(expected)
@@ -62,7 +70,9 @@ def one_line():
 @pytest.mark.parametrize(("ranks", "memory"), [(0, "1G"), (0, "1M"), (1, "1M"), (2, "1M"), (5, "1G")])
 def test_one_long_line_on_any_ranks_and_memory(device, one_line, ranks, memory):
     text, expected = one_line
-    run = count(device, write("c", text), "--window", 4, "--min-count", 20, "--memory", memory, "-o", "c.h5", ranks=ranks)
+    run = count(
+        device, write("c", text), "--window", 4, "--min-count", 20, "--memory", memory, "-o", "c.h5", ranks=ranks
+    )
     assert stored_pairs("c.h5") == expected
     assert (run.result["spilled_bytes"] > 0) == (memory == "1M")
 

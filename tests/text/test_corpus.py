@@ -80,7 +80,10 @@ def test_skips_each_kind_of_invalid_sequence(device):
 def test_skips_what_an_encoding_lacks(lode):
     write("c", "ab".encode("utf-16-le") + b"\x00\xd8" + "cd".encode("utf-16-le"))
     lode.refuses(["text", "vocab", "c", "--encoding", "UTF-16LE"], "c, line 1", "--encoding")
-    assert listed_words(lode("text", "vocab", "c", "--encoding", "UTF-16LE", "--skip-invalid")) == [("ab", 1), ("cd", 1)]
+    assert listed_words(lode("text", "vocab", "c", "--encoding", "UTF-16LE", "--skip-invalid")) == [
+        ("ab", 1),
+        ("cd", 1),
+    ]
 
 
 def test_refusals(lode):

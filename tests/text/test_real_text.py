@@ -28,7 +28,12 @@ def check_counts(device, corpus, options, totals, pair):
         # From GloVe's cooccur with -memory 0.01. With its default, all of these pairs fit its dense table, and
         # its merge then reads the first record twice: (the, the) is 2,045.9159, and the sum 264,980.104.
         ("lee-news.txt.gz", "--min-count 5", [59890, 1762, 277824, 263957.146], ("the", "the", 1022.9579)),
-        ("lee-news.txt.gz", "--min-count 2 --window 5 --context left --weight flat", [59890, 4844, 152297, 265265], ("the", "the", 815)),
+        (
+            "lee-news.txt.gz",
+            "--min-count 2 --window 5 --context left --weight flat",
+            [59890, 4844, 152297, 265265],
+            ("the", "the", 815),
+        ),
         ("udhr.txt", "--window 5", [16288, 6468, 103728, 66495.4333], ("the", "of", 48.4833)),
     ],
 )

@@ -11,7 +11,9 @@ from text.reference import documents, listed_words, random_text, vocabulary, wri
 def test_matches_the_reference_across_batches(device, tokens, keep_case):
     text = random_text(1, tokens=30000, words=8000)
     lines = documents(text, tokens, keep_case)
-    run = device("text", "vocab", write("c.txt", text), "--tokens", tokens, "--memory", "1M", *["--keep-case"] * keep_case)
+    run = device(
+        "text", "vocab", write("c.txt", text), "--tokens", tokens, "--memory", "1M", *["--keep-case"] * keep_case
+    )
     assert listed_words(run) == vocabulary(lines)
     assert (run.result["tokens"], run.result["words"]) == (sum(map(len, lines)), len(vocabulary(lines)))
 
