@@ -3,15 +3,13 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <omp.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "core/parallel_copy.h"
 
-// More readers would only take cores from the work that runs beside them.
-enum { PAGE_BYTES = 64 << 20, READ_BYTES = 512 << 10, READERS = 4 };
+enum { PAGE_BYTES = 64 << 20, READ_BYTES = 512 << 10 };
 
 static int open_nameless(const char *folder) {
   char path[PATH_MAX];
@@ -86,14 +84,15 @@ Status spool_read(const Spool *spool, void *bytes, int64_t offset, int64_t count
   return file_read_at(spool->descriptor, spool->folder, to, offset - memory_room(spool), count);
 }
 
-static int readers_for(int64_t bytes) {
-  return (int)larger(1, smaller(bytes / READ_BYTES, smaller(READERS, omp_get_max_threads())));
+void spool_drop(Spool *spool, int64_t end) {
+  for (; spool->dropped_pages < smaller(end / spool->page_bytes, spool->page_limit); spool->dropped_pages++)
+    arena_release(&spool->memory, spool->pages[spool->dropped_pages]);
 }
 
 Status file_read_at(int descriptor, const char *name, void *bytes, int64_t offset, int64_t count) {
   enum { SHRANK = INT_MAX };
   int fault = 0;
-#pragma omp parallel for schedule(dynamic) reduction(max : fault) num_threads(readers_for(count))
+#pragma omp parallel for schedule(dynamic) reduction(max : fault) if (count > 2 * READ_BYTES)
   for (int64_t first = 0; first < count; first += READ_BYTES)
     for (int64_t at = first, end = smaller(count, first + READ_BYTES); at < end && fault <= 0;) {
       ssize_t got = pread(descriptor, (char *)bytes + at, end - at, offset + at);

@@ -7,7 +7,7 @@
 typedef struct {
   const char *folder;
   int64_t page_bytes, page_limit;
-  int64_t size;
+  int64_t size, dropped_pages;
   char **pages;
   Arena memory;
   int descriptor;
@@ -25,8 +25,11 @@ Status spool_append(Spool *spool, const void *bytes, int64_t count);
 // Several threads may read at once.
 Status spool_read(const Spool *spool, void *bytes, int64_t offset, int64_t count);
 
+// Frees the memory that holds nothing from `end` on.
+void spool_drop(Spool *spool, int64_t end);
+
 // How many of the bytes are in the file.
 int64_t spool_spilled(const Spool *spool);
 
-// Reads exactly `count` bytes of any file, on several threads if they are many. `name` is for messages.
+// Reads exactly `count` bytes of any file, on all threads if they are many. `name` is for messages.
 Status file_read_at(int descriptor, const char *name, void *bytes, int64_t offset, int64_t count);

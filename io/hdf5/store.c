@@ -1,5 +1,8 @@
 #include "io/hdf5/store.h"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include "io/hdf5/handles.h"
 
 bool store_check(Store *store, Status status) {
@@ -80,11 +83,12 @@ void store_trues(Store *store, const char *name, int64_t count) {
 }
 
 static void write_slab(Store *store, const char *name, const Slab *slab) {
-  int *descriptor = NULL;
-  if (store->comm->size == 1) H5Fget_vfd_handle(store->file, H5P_DEFAULT, (void **)&descriptor);
+  // Only to start the writeback early: MPI-IO does not show its own descriptor.
+  int descriptor = open(store->output->draft, O_RDONLY | O_CLOEXEC);
   HANDLE dataset = H5Dopen2(store->file, name, H5P_DEFAULT);
   if (store_check_call(store, dataset))
-    store_check_call(store, slab_transfer(dataset, slab, true, descriptor ? *descriptor : -1));
+    store_check_call(store, slab_transfer(dataset, slab, true, descriptor));
+  if (descriptor >= 0) close(descriptor);
 }
 
 static void create_array(Store *store, const char *name, const Slab *slab) {

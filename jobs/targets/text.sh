@@ -7,6 +7,7 @@ corpus_lines=4000000
 # counting TARGET MUST AIM PEER_SECONDS KEY EXPECTED COMMAND ARGUMENT...
 counting() {
   wanted "$1" || return 0
+  rm -f "$work/counts.h5"
   measure "$1" s "$2" "$3" GloVe "$4" .whole ".result.$5" ". == $6" \
     text "$7" "$(workload corpus $corpus_lines)" --min-count 5 -o "$work/counts.h5" "${@:8}"
 }

@@ -70,6 +70,8 @@ Status text_count_words(Call *call, double core_seconds, Vocabulary *vocabulary,
   CorpusFiles files;
   TRY(complete_settings(call->arguments, settings));
   TRY(list_corpus(call, &files));
+  // All work goes through one queue, and a context with fewer starts and ends sooner.
+  setenv("CUDA_DEVICE_MAX_CONNECTIONS", "1", false);
   // Words and runs travel between hosts, so NCCL would be started for nothing.
   if (job->options.collectives == COLLECTIVES_AUTO) job->options.collectives = COLLECTIVES_MPI;
   TRY(job_choose_device(job, core_seconds * (double)files.expected_bytes));

@@ -56,8 +56,8 @@ static void recall(Batches *batches, int64_t round) {
   while (missing) batches->recent[--missing] = DOCUMENT_END;
 }
 
-Status batches_open(Batches *batches, Job *job, const KeptTokens *kept, Occurrences shape,
-                    int64_t batch_tokens, int64_t piece_room) {
+Status batches_open(Batches *batches, Job *job, KeptTokens *kept, Occurrences shape, int64_t batch_tokens,
+                    int64_t piece_room) {
   int width = (int)larger(shape.left, shape.right);
   *batches = (Batches){job,
                        kept,
@@ -130,6 +130,7 @@ static Status append_chunk(Batches *batches, int64_t count) {
   memmove(batches->recent, batches->recent + fresh, old * sizeof *batches->recent);
   memcpy(batches->recent + old, batches->filtered + starts[parts] - fresh, fresh * sizeof *batches->recent);
   batches->read += count;
+  spool_drop(&batches->kept->spool, batches->read * (int64_t)sizeof(int32_t));
   return NULL;
 }
 

@@ -7,7 +7,7 @@
 
 typedef struct {
   Job *job;
-  const KeptTokens *kept;
+  KeptTokens *kept;  // Is used up.
   Occurrences occurrences;
   int64_t read, total;  // Tokens of the spool.
   int32_t next_row;     // Of this batch.
@@ -24,8 +24,8 @@ typedef struct {
 } Batches;
 
 // Collective. `shape` gives the words, the window's reach, its weights on the host and the collector.
-Status batches_open(Batches *batches, Job *job, const KeptTokens *kept, Occurrences shape,
-                    int64_t batch_tokens, int64_t piece_room);
+Status batches_open(Batches *batches, Job *job, KeptTokens *kept, Occurrences shape, int64_t batch_tokens,
+                    int64_t piece_room);
 void batches_close(Batches *batches);
 #define SCOPED_BATCHES __attribute__((cleanup(batches_close)))
 

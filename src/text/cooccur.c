@@ -134,7 +134,7 @@ static Status fold_levels(Counter *counter) {
 }
 
 // A single batch on a single rank is the result, and makes no run.
-static Status count_batches(Counter *counter, const KeptTokens *kept, Occurrences shape, int64_t batch_tokens,
+static Status count_batches(Counter *counter, KeptTokens *kept, Occurrences shape, int64_t batch_tokens,
                             bool *delivered) {
   SCOPED_BATCHES Batches batches = {0};
   TRY(batches_open(&batches, counter->job, kept, shape, batch_tokens, counter->room));

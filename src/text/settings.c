@@ -3,7 +3,12 @@
 #include "core/device.h"
 
 // Larger ones gain nothing, and delay the first overlap.
-enum { MOST_TEXT_BYTES = 16 << 20, MOST_PIECE_ENTRIES = 8 << 20, MOST_TABLE_WORDS = 4 << 20 };
+enum {
+  MOST_TEXT_BYTES = 16 << 20,
+  GPU_ENTRIES = 8 << 20,
+  THREAD_ENTRIES = 1 << 20,
+  MOST_TABLE_WORDS = 4 << 20
+};
 // On the host and the device together: a token with its position and its share of the buffers that bring it,
 // and an entry in all the buffers that it passes through.
 enum { TOKEN_BYTES = 10, ENTRY_BYTES = 64, MOST_BATCH_TOKENS = 1 << 30 };
@@ -17,12 +22,15 @@ Status budget_make(Job *job, const TextSettings *settings, Budget *budget) {
   if (device_is_gpu(&job->device))
     memory = smaller(
         memory, (int64_t)job->device.memory_bytes / divide_up(job->comm.local_size, job->device.present));
-  TRY(comm_reduce_integers(&job->comm, &memory, 1, COMM_MIN));
+  int64_t least[] = {
+      memory, device_is_gpu(&job->device) ? GPU_ENTRIES : (int64_t)job->options.threads * THREAD_ENTRIES};
+  TRY(comm_reduce_integers(&job->comm, least, LENGTH(least), COMM_MIN));
+  memory = least[0];
   *budget = (Budget){.text_bytes = smaller(memory / 32, MOST_TEXT_BYTES),
                      .table_words = smaller(memory / 256, MOST_TABLE_WORDS),
                      .token_bytes = memory / 8,
                      .batch_tokens = smaller(memory / 16 * 5 / TOKEN_BYTES, MOST_BATCH_TOKENS),
-                     .piece_entries = smaller(memory / 4 / ENTRY_BYTES, MOST_PIECE_ENTRIES),
+                     .piece_entries = smaller(memory / 4 / ENTRY_BYTES, least[1]),
                      .accumulator_bytes = memory / 4,
                      .run_bytes = memory / 16};
   return NULL;

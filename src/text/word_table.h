@@ -14,7 +14,8 @@ enum { NO_WORD = -2 };
 
 typedef struct __attribute__((aligned(16))) {
   uint64_t entry;  // 0, or from the top: 20 bits of the hash, the length, and 32 bits of number.
-  uint64_t head;   // The first cell, soon after the entry. Most words are settled by it alone.
+  uint64_t
+      head;  // Soon after the entry, to spare cache misses: a short word's one cell, or a long one's place.
 } WordSlot;
 
 // What has been handed out, or asked for in vain.
@@ -106,9 +107,10 @@ PORTABLE int place_length(uint64_t place) { return (int)(place & STORED_BYTES_LI
 
 PORTABLE bool slot_holds(const WordTable *table, const WordSlot *slot, uint32_t number, const uint8_t *word,
                          int length) {
-  if (length <= CELL_BYTES && shared_load(&slot->head) == word_cell(word, length, 0)) return true;
+  uint64_t head = shared_load(&slot->head);
+  if (head && length <= CELL_BYTES) return head == word_cell(word, length, 0);
   shared_acquire(&slot->entry);
-  const uint64_t *cell = table->cells + (table->places[number] >> LENGTH_BITS);
+  const uint64_t *cell = table->cells + ((head ? head : table->places[number]) >> LENGTH_BITS);
   for (int at = 0; at < length; at += CELL_BYTES)
     if (*cell++ != word_cell(word, length, at)) return false;
   return true;
@@ -143,7 +145,8 @@ PORTABLE int32_t word_number(const WordTable *table, WordSupply *supply, const u
       if (!supply || !word_draft(table, supply, word, length)) return NO_WORD;
       entry = shared_claim(&slot->entry, label << 32 | supply->word);
       if (!entry) {
-        shared_store(&slot->head, word_cell(word, length, 0));
+        shared_store(&slot->head,
+                     length <= CELL_BYTES ? word_cell(word, length, 0) : table->places[supply->word]);
         supply->cell += divide_up(length, CELL_BYTES);
         return (int32_t)supply->word++;
       }
@@ -157,8 +160,7 @@ PORTABLE void slot_move(const WordTable *table, WordSlot old) {
   if (!old.entry) return;
   int length = place_length(old.entry >> 32);
   uint64_t head[2] = {old.head, 0};
-  const uint64_t *cells =
-      length <= CELL_BYTES ? head : table->cells + (table->places[(uint32_t)old.entry] >> LENGTH_BITS);
+  const uint64_t *cells = length <= CELL_BYTES ? head : table->cells + (old.head >> LENGTH_BITS);
   uint64_t probe = table_hash(table, (const uint8_t *)cells, length);
   while (shared_claim(&slot_at(table, probe)->entry, old.entry)) probe++;
   slot_at(table, probe)->head = old.head;

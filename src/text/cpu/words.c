@@ -67,6 +67,15 @@ static const uint8_t *next_start(const uint8_t *kinds, const uint8_t *at, const 
   return at;
 }
 
+// Asks for the cells of the long words, whose slots have arrived by now.
+static void prefetch_cells(const WordTable *table, const Pending *first, const Pending *end) {
+  for (const Pending *word = first; word < end; word++) {
+    const WordSlot *slot = slot_at(table, word->hash);
+    uint64_t is_long = place_length(shared_load(&slot->entry) >> 32) > CELL_BYTES;
+    __builtin_prefetch(table->cells + is_long * (shared_load(&slot->head) >> LENGTH_BITS));
+  }
+}
+
 // A run of breaks may give more than one DOCUMENT_END.
 static int64_t cut_slice(const Cut *cut, int64_t first, int32_t *tokens, WordSupply *supply,
                          CutTally *tally) {
@@ -89,6 +98,7 @@ static int64_t cut_slice(const Cut *cut, int64_t first, int32_t *tokens, WordSup
       tally->too_long += token.kind == KIND_TOO_LONG;
       at = token.kind == KIND_TOO_LONG ? next_start(kinds, at + token.length, end) : at + token.length;
     }
+    prefetch_cells(&cutter.table, group, cutter.pending);
     for (const Pending *word = group; word < cutter.pending; word++)
       *word->token = word_number(&cutter.table, supply, word->at, word->length, word->hash);
   }
