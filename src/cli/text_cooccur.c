@@ -1,7 +1,7 @@
 #include "cli/text.h"
 
 // What a GPU would save, for each byte: on the words, and on each place in the window.
-static const double WORD_SECONDS = 8e-9, PLACE_SECONDS = 2e-9;
+static const double WORD_SECONDS = 20e-9, PLACE_SECONDS = 2e-9;
 
 static const Option OPTIONS[] = {
     {"output", OPTION_TEXT, COMMON(output), "FILE",

@@ -4,8 +4,8 @@
 #include "text/ranking.h"
 #include "text/word_files.h"
 
-// Running text has fewer distinct words than this suggests, so its table seldom grows.
-enum { BYTES_PER_NEW_WORD = 32, CELLS_PER_WORD = 2 };
+// A large corpus has about so many bytes for each distinct word, or more. Growing is cheap for a small one.
+enum { BYTES_PER_NEW_WORD = 128, CELLS_PER_WORD = 2 };
 
 static Status drop_stop_words(const WordList *list, const WordList *stop_words) {
   SCOPED Arena scratch = {0};
