@@ -18,6 +18,8 @@ workload() {
 
 # timed ARGUMENT...: runs lode, and prints its report with `whole`, the seconds from start to exit.
 timed() {
+  # Replacing a large output would add the time to free the old one.
+  rm -f "$work"/unused.*
   local started=$EPOCHREALTIME ended
   "$lode" "$@" --quiet --report "$work/report.json" >/dev/null || return
   ended=$EPOCHREALTIME
