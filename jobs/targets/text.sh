@@ -7,9 +7,8 @@ corpus_lines=4000000
 # counting TARGET MUST AIM PEER_SECONDS KEY EXPECTED COMMAND ARGUMENT...
 counting() {
   wanted "$1" || return 0
-  rm -f "$work/counts.h5"
   measure "$1" s "$2" "$3" GloVe "$4" .whole ".result.$5" ". == $6" \
-    text "$7" "$(workload corpus $corpus_lines)" --min-count 5 -o "$work/counts.h5" "${@:8}"
+    text "$7" "$(workload corpus $corpus_lines)" --min-count 5 -o "$work/unused.h5" "${@:8}"
 }
 
 counting vocab 0.6 0.25 19.8 words 520317 vocab --tokens spaces --device cuda
@@ -25,11 +24,11 @@ counting cooccur-10-cpu 14 2.2 148 pairs 270991641 cooccur --tokens spaces --win
 # A 5 GB corpus within 2 GB: its bytes per second over those of a 0.5 GB one. With --min-count 1 no word is
 # dropped, so the sum follows from the numbers of tokens and lines; every line has at least five words.
 if wanted cooccur-beyond && ((has_gpu)); then
-  limited=(--tokens spaces --window 2 --memory 2G --device cuda --scratch "$work" -o "$work/counts.h5")
+  limited=(--tokens spaces --window 2 --memory 2G --device cuda --scratch "$work" -o "$work/unused.h5")
   small=$(workload corpus $corpus_lines) large_lines=37000000
   large=$(workload corpus $large_lines)
   seconds=$(timed text cooccur "$small" "${limited[@]}" | jq .whole)
   measure cooccur-beyond ratio 0.5 1 '' null "$(stat -c %s "$large") / .whole / ($(stat -c %s "$small") / $seconds)" \
     ".result | .sum - (3 * .tokens - 4 * $large_lines)" '. == 0' text cooccur "$large" "${limited[@]}"
 fi
-rm -f "$work/counts.h5"
+rm -f "$work/unused.h5"

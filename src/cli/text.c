@@ -82,6 +82,11 @@ Status text_count_words(Call *call, double core_seconds, Vocabulary *vocabulary,
   json_set_number(result, "too_long", (double)vocabulary->too_long);
   json_set_number(result, "invalid_bytes", (double)vocabulary->invalid);
   job_say(job, "%lld tokens, %d words", (long long)vocabulary->tokens, vocabulary->words.count);
+  int64_t unseen = 0;
+  for (int32_t word = 0; word < vocabulary->words.count; word++) unseen += vocabulary->counts[word] == 0;
+  if (unseen)
+    job_say(job, "%lld words of %s do not occur; was it made with the same --tokens, case and stems?",
+            (long long)unseen, settings->vocabulary);
   if (vocabulary->too_long)
     job_say(job, "left out %lld runs of more than %d bytes", (long long)vocabulary->too_long,
             WORD_BYTES_LIMIT);

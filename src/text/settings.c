@@ -6,7 +6,7 @@
 enum {
   MOST_TEXT_BYTES = 16 << 20,
   GPU_ENTRIES = 8 << 20,
-  THREAD_ENTRIES = 1 << 20,
+  THREAD_ENTRIES = 512 << 10,
   MOST_TABLE_WORDS = 4 << 20
 };
 // On the host and the device together: a token with its position and its share of the buffers that bring it,

@@ -1,5 +1,7 @@
 #include "text/word_files.h"
 
+#include <strings.h>
+
 #include "io/hdf5/anndata_read.h"
 #include "io/output.h"
 #include "io/text/fields.h"
@@ -64,7 +66,7 @@ static Status read_lines(Comm *comm, Arena *arena, const char *path, WordList *l
   TRY(arena_status(arena));
   char *at = text + strspn(text, " \t\r\n");
   bool is_table =
-      strcspn(at, "\r\n") == strlen(TSV_HEADER) && memcmp(at, TSV_HEADER, strlen(TSV_HEADER)) == 0;
+      strcspn(at, "\r\n") == strlen(TSV_HEADER) && strncasecmp(at, TSV_HEADER, strlen(TSV_HEADER)) == 0;
   if (is_table) at += strlen(TSV_HEADER);
   while (*(at += strspn(at, " \t\r\n"))) {
     size_t bytes = strcspn(at, " \t\r\n"), line = strcspn(at, "\r\n");

@@ -177,3 +177,12 @@ def test_refusals(lode):
         (["--vocab", "twice", "--min-count", 2], "--min-count"),
     ]:
         lode.refuses(["text", "cooccur", "c", *options], phrase)
+
+
+@pytest.mark.parametrize("output", ["c.h5", "c.bin", "c.tsv"])
+def test_a_full_disk_stops_every_rank(lode, output):
+    lode("generate", "corpus", 10000, "-o", "c")
+    run = lode.attempt("text", "cooccur", "c", "-o", output, ranks=3, **limit(resource.RLIMIT_FSIZE, 8 << 20))
+    assert run.code == 1
+    assert [f"cannot write {output}" in line for line in run.complaints] == [True]
+    assert os.listdir() == ["c"]
