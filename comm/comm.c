@@ -59,7 +59,7 @@ void comm_close(Comm *comm) {
   if (!comm->launched) return;
   // A launcher kills the rest when one rank exits with an error, so the message has to be out by then.
   MPI_Barrier(MPI_COMM_WORLD);
-  MPI_Finalize();
+  if (!comm->skips_finalize) MPI_Finalize();
 }
 
 Status comm_cores(Comm *comm, int *cores) {

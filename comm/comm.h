@@ -13,6 +13,7 @@ typedef struct {
   int local_rank, local_size;  // On this node.
   bool launched;               // By mpirun or srun.
   int failed_with;             // The exit code, once the ranks have agreed that the run failed.
+  bool skips_finalize;         // Set on all ranks or none.
   int64_t bytes_sent;
 } Comm;
 

@@ -166,7 +166,8 @@ Status store_finish(Store *store) {
   // The flush syncs every node's cache, which rank 0's own sync would not.
   if (store->is_shared) store_check_call(store, H5Fflush(store->file, H5F_SCOPE_LOCAL));
   if (store->file >= 0) store_check_call(store, H5Fclose(store->file));
-  agree(store);
+  // MPI_Finalize shuts HDF5 down, which crashes on a file that could not be closed, as on a full disk.
+  if (!agree(store)) store->comm->skips_finalize = true;
   arena_free(&store->memory);
   return store->comm->rank == 0 ? output_conclude(store->output, store->status) : store->status;
 }
