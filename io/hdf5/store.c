@@ -82,10 +82,17 @@ void store_trues(Store *store, const char *name, int64_t count) {
   store_check_call(store, dataset);
 }
 
+// Without a cache of chunks, a full disk shows in the write and not when the array is closed.
+static hid_t open_array(const Store *store, const char *name) {
+  HANDLE access = H5Pcreate(H5P_DATASET_ACCESS);
+  H5Pset_chunk_cache(access, 0, 0, H5D_CHUNK_CACHE_W0_DEFAULT);
+  return H5Dopen2(store->file, name, access);
+}
+
 static void write_slab(Store *store, const char *name, const Slab *slab) {
   // Only to start the writeback early: MPI-IO does not show its own descriptor.
   int descriptor = open(store->output->draft, O_RDONLY | O_CLOEXEC);
-  HANDLE dataset = H5Dopen2(store->file, name, H5P_DEFAULT);
+  HANDLE dataset = open_array(store, name);
   if (store_check_call(store, dataset))
     store_check_call(store, slab_transfer(dataset, slab, true, descriptor));
   if (descriptor >= 0) close(descriptor);
@@ -153,7 +160,7 @@ void store_growing(Store *store, const char *name, StoredType type, int64_t chun
 void store_append(Store *store, const char *name, Slab slab) {
   share(store);
   if (!agree(store)) return;
-  HANDLE dataset = H5Dopen2(store->file, name, H5P_DEFAULT);
+  HANDLE dataset = open_array(store, name);
   if (store_check_call(store, dataset) &&
       store_check_call(store, H5Dset_extent(dataset, (hsize_t[]){slab.rows})))
     write_slab(store, name, &slab);
