@@ -6,17 +6,6 @@
 
 enum { CHUNK_ROWS = 1 << 13, MOST_COLUMNS = 8 };
 
-static void create_array(Store *store, const char *name, StoredType type) {
-  if (!store_lays_out(store)) return;
-  HANDLE stored = memory_type(type);
-  HANDLE space = H5Screate_simple(1, (hsize_t[]){0}, (hsize_t[]){H5S_UNLIMITED});
-  HANDLE creation = H5Pcreate(H5P_DATASET_CREATE);
-  H5Pset_chunk(creation, 1, (hsize_t[]){CHUNK_ROWS});
-  H5Pset_fill_time(creation, H5D_FILL_TIME_NEVER);
-  HANDLE dataset = H5Dcreate2(store->file, name, stored, space, H5P_DEFAULT, creation, H5P_DEFAULT);
-  store_check_call(store, dataset);
-}
-
 void growing_append(Store *store, const char *name, StoredType type, void *values, int64_t count) {
   if (!store_lays_out(store)) return;
   // Without a cache of chunks, a full disk shows in the write and not when the array is closed.
@@ -36,7 +25,7 @@ void growing_append(Store *store, const char *name, StoredType type, void *value
 static void create_column(Store *store, GrowingColumn column) {
   char name[ATTRIBUTE_BYTES];
   snprintf(name, sizeof name, "obs/%s", column.name);
-  create_array(store, name, column.type);
+  store_growing(store, name, column.type, CHUNK_ROWS);
   anndata_mark(store, name, "array", "0.2.0");
 }
 
@@ -56,8 +45,8 @@ void growing_frame(Store *store, const GrowingColumn *columns, int count) {
 void growing_matrix(Store *store) {
   store_group(store, "X");
   anndata_mark(store, "X", "csr_matrix", "0.1.0");
-  create_array(store, "X/indices", STORED_INT32);
-  create_array(store, "X/indptr", STORED_INT64);
+  store_growing(store, "X/indices", STORED_INT32, CHUNK_ROWS);
+  store_growing(store, "X/indptr", STORED_INT64, CHUNK_ROWS);
   growing_append(store, "X/indptr", STORED_INT64, &(int64_t){0}, 1);
 }
 
