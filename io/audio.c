@@ -1,0 +1,96 @@
+#include "io/audio.h"
+
+#include <dlfcn.h>
+#include <sndfile.h>
+#include <stdlib.h>
+
+#define SNDFILE_FUNCTIONS(each)                                                                           \
+  each(sf_open_fd) each(sf_close) each(sf_error) each(sf_strerror) each(sf_command) each(sf_format_check) \
+      each(sf_readf_double) each(sf_writef_double)
+
+struct Audio {
+  const char *path;
+  SNDFILE *file;
+#define DECLARE(name) __typeof__(name) *(name);
+  SNDFILE_FUNCTIONS(DECLARE)
+};
+
+static Status load(Audio **audio, const char *path) {
+  Audio *made = *audio = calloc(1, sizeof **audio);
+  if (!made) return FAIL("out of host memory");
+  made->path = path;
+  void *library = dlopen("libsndfile.so.1", RTLD_NOW);
+  bool complete = library;
+#define FIND(name) complete = complete && (*(void **)&made->name = dlsym(library, #name));
+  SNDFILE_FUNCTIONS(FIND)
+  return complete ? NULL : FAIL("%s: audio needs libsndfile: %s", path, dlerror());
+}
+
+static int bits_of(int format) {
+  switch (format & SF_FORMAT_SUBMASK) {
+    case SF_FORMAT_FLOAT:
+    case SF_FORMAT_DOUBLE:
+      return 0;
+    case SF_FORMAT_PCM_32:
+      return 32;
+    case SF_FORMAT_PCM_24:
+      return 24;
+    default:
+      return 16;
+  }
+}
+
+Status audio_open(Audio **audio, int descriptor, const char *path, AudioShape *shape) {
+  TRY(load(audio, path));
+  SF_INFO about = {0};
+  if (!((*audio)->file = (*audio)->sf_open_fd(descriptor, SFM_READ, &about, SF_FALSE)))
+    return REFUSE("%s: cannot read it as WAV, FLAC, SigMF or .npy: %s", path, (*audio)->sf_strerror(NULL));
+  *shape = (AudioShape){about.seekable && about.frames < SF_COUNT_MAX ? about.frames : -1, about.channels,
+                        about.samplerate, bits_of(about.format)};
+  return NULL;
+}
+
+Status audio_create(Audio **audio, int descriptor, const char *path, bool is_flac, const AudioShape *shape) {
+  TRY(load(audio, path));
+  Audio *made = *audio;
+  int samples = shape->bits == 16              ? SF_FORMAT_PCM_16
+                : shape->bits == 24 || is_flac ? SF_FORMAT_PCM_24
+                : shape->bits == 32            ? SF_FORMAT_PCM_32
+                                               : SF_FORMAT_FLOAT;
+  // Plain WAV ends at 4 GB.
+  bool is_large = shape->length < 0 || (double)shape->length * shape->channels * sizeof(float) > 0x1.fp31;
+  SF_INFO about = {.samplerate = shape->rate,
+                   .channels = shape->channels,
+                   .format = (is_flac    ? SF_FORMAT_FLAC
+                              : is_large ? SF_FORMAT_RF64
+                                         : SF_FORMAT_WAV) |
+                             samples};
+  if (!made->sf_format_check(&about))
+    return REFUSE("cannot write %s: the format does not hold %d channels", path, shape->channels);
+  if (!(made->file = made->sf_open_fd(descriptor, SFM_WRITE, &about, SF_FALSE)))
+    return REFUSE("cannot write %s: %s", path, made->sf_strerror(NULL));
+  made->sf_command(made->file, SFC_RF64_AUTO_DOWNGRADE, NULL, SF_TRUE);
+  made->sf_command(made->file, SFC_SET_CLIPPING, NULL, SF_TRUE);
+  // That chunk holds the time of day, so no two runs would give the same file.
+  made->sf_command(made->file, SFC_SET_ADD_PEAK_CHUNK, NULL, SF_FALSE);
+  return NULL;
+}
+
+Status audio_close(Audio **audio) {
+  Audio *old = *audio;
+  Status status =
+      old && old->file && old->sf_close(old->file) != 0 ? FAIL("cannot finish %s", old->path) : NULL;
+  free(old);
+  *audio = NULL;
+  return status;
+}
+
+Status audio_read(Audio *audio, int64_t count, double *samples, int64_t *got) {
+  *got = audio->sf_readf_double(audio->file, samples, count);
+  return audio->sf_error(audio->file) ? REFUSE("%s: %s", audio->path, audio->sf_strerror(audio->file)) : NULL;
+}
+
+Status audio_write(Audio *audio, int64_t count, const double *samples) {
+  if (audio->sf_writef_double(audio->file, samples, count) == count) return NULL;
+  return FAIL("cannot write %s: %s", audio->path, audio->sf_strerror(audio->file));
+}
