@@ -1,17 +1,26 @@
 // The widest vectors of the instruction set that this file is being compiled for.
 #pragma once
 
+#ifdef __SSE2__
+#include <immintrin.h>
+#endif
 #include <string.h>
 
 #include "core/variant.h"
 
 #if defined(__AVX512F__)
 #define VECTOR_BYTES 64
+#define INTRINSIC(name) _mm512_##name
 #elif defined(__AVX2__)
 #define VECTOR_BYTES 32
+#define INTRINSIC(name) _mm256_##name
 #else
 #define VECTOR_BYTES 16
+#define INTRINSIC(name) _mm_##name
 #endif
+
+// The x86 intrinsic `name` for this width and precision.
+#define BY_INSTRUCTION(name) _Generic((Real)0, float : INTRINSIC(name##_ps), double : INTRINSIC(name##_pd))
 
 #define INLINE static inline __attribute__((always_inline))
 #define VECTOR_OF(bytes) __attribute__((vector_size(bytes), aligned(sizeof(Real)), may_alias))
@@ -32,6 +41,40 @@ INLINE Real vector_sum(Vector vector) {
   enum { NARROW_LANES = 16 / sizeof(Real) };
   return NARROW_LANES == 2 ? sum[0] + sum[1]
                            : (sum[0] + sum[2 % NARROW_LANES]) + (sum[1] + sum[3 % NARROW_LANES]);
+}
+
+INLINE Vector vector_max(Vector a, Vector b) {
+#ifdef __SSE2__
+  return BY_INSTRUCTION(max)(a, b);
+#else
+  for (int i = 0; i < LANES; i++) a[i] = a[i] > b[i] ? a[i] : b[i];
+  return a;
+#endif
+}
+
+INLINE Real vector_highest(Vector vector) {
+#if VECTOR_BYTES == 64
+  return BY_INSTRUCTION(reduce_max)(vector);
+#else
+  Real highest = vector[0];
+  for (int i = 1; i < LANES; i++) highest = vector[i] > highest ? vector[i] : highest;
+  return highest;
+#endif
+}
+
+// A bit for each lane that is below `bound`. Neither may be a NaN.
+INLINE unsigned vector_below(Vector vector, Real bound) {
+#if VECTOR_BYTES == 64
+  return _Generic((Real)0, float
+                  : _mm512_movepi32_mask, double
+                  : _mm512_movepi64_mask)((__m512i)(vector - bound));
+#elif defined(__SSE2__)
+  return BY_INSTRUCTION(movemask)(vector - bound);
+#else
+  unsigned bits = 0;
+  for (int i = 0; i < LANES; i++) bits |= (unsigned)(vector[i] < bound) << i;
+  return bits;
+#endif
 }
 
 // `length` is a multiple of ROW_ALIGNMENT here and below.

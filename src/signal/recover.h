@@ -1,0 +1,9 @@
+// Recovers all of a problem's signals, in batches. In each round every rank takes one batch or, if the ranks
+// share the atoms, all take the same.
+#pragma once
+
+#include "signal/results.h"
+#include "signal/solver.h"
+
+// Collective. Chooses the device. Only rank 0's results are used.
+Status recover(Job *job, Problem *problem, const Settings *settings, int64_t memory_limit, Results *results);

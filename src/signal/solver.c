@@ -1,0 +1,202 @@
+#include "signal/solver.h"
+
+#include <float.h>
+#include <math.h>
+
+#include "core/cpu/backend.h"
+
+// Beyond these, a larger batch is no faster.
+enum { CPU_BATCH_BYTES = 128 << 20, GPU_BATCH_SIGNALS = 1 << 18 };
+static const int64_t GPU_BATCH_BYTES = 2LL << 30;
+
+// Asking a GPU whether it is done stalls it.
+enum { GPU_STEPS_UNWATCHED = 16 };
+
+#define DECLARE(table) extern const SignalKernels table;
+CPU_BUILDS(DECLARE, signal_kernels_single)
+CPU_BUILDS(DECLARE, signal_kernels_double)
+
+const SignalKernels *signal_kernels(const Device *device, Precision precision) {
+#define LIST(table) &(table),
+  static const SignalKernels *const builds[][CPU_AVX512 + 1] = {{CPU_BUILDS(LIST, signal_kernels_single)},
+                                                                {CPU_BUILDS(LIST, signal_kernels_double)}};
+  if (!device_is_gpu(device)) return builds[precision][cpu_level()];
+  return device_kernels(device,
+                        precision == PRECISION_DOUBLE ? "signal_kernels_double" : "signal_kernels_single");
+}
+
+Dictionary dictionary_shape(int32_t atoms, int32_t measurements, int parts) {
+  return (Dictionary){.count = atoms,
+                      .parts = parts,
+                      .length = measurements * parts,
+                      .stride = (int)round_up(measurements * parts, ROW_ALIGNMENT)};
+}
+
+double expected_steps(const Settings *settings, const Dictionary *shape) {
+  double atoms = settings->sparsity > 0 ? settings->sparsity : ceil(shape->length / 4.0 / shape->parts);
+  return settings->method == PURSUIT_OMP ? atoms : fmin(settings->max_iterations, 10 * atoms);
+}
+
+double expected_seconds(const Settings *settings, const Dictionary *shape, double signals) {
+  const double per_product = 5e-11;
+  double rows = (double)shape->count * shape->parts, steps = expected_steps(settings, shape);
+  double direct = signals * steps * shape->length;
+  double by_gram = (rows + signals) * shape->length + signals * steps * fmin(shape->length, steps + 32);
+  return per_product * rows * (shape->is_private ? 4 * direct : fmin(direct, by_gram));
+}
+
+void solver_open(Solver *solver, Job *job, const Settings *settings, const Dictionary *shape, Precision given,
+                 int64_t memory_limit) {
+  int64_t capacity = smaller(shape->count, settings->method == PURSUIT_OMP ? shape->length / shape->parts
+                                                                           : settings->max_iterations);
+  if (settings->sparsity > 0) capacity = smaller(capacity, settings->sparsity);
+  // Rounding leaves about this much of a signal that is exactly sparse.
+  double noise = 3 * (given == PRECISION_DOUBLE && settings->precision == PRECISION_DOUBLE ? 4 * DBL_EPSILON
+                                                                                           : FLT_EPSILON);
+  *solver = (Solver){job,
+                     signal_kernels(&job->device, settings->precision),
+                     settings->precision,
+                     memory_limit,
+                     .pursuit = {*shape, settings->method, (int32_t)capacity, settings->max_iterations,
+                                 (float)(noise * noise), .ranks = 1},
+                     .device_memory = {.device = &job->device}};
+}
+
+void solver_close(Solver *solver) {
+  if (solver->kernels) solver->kernels->release(&solver->job->device, &solver->pursuit.dictionary);
+  arena_free(&solver->device_memory);
+  arena_free(&solver->memory);
+}
+
+int64_t solver_room(const Solver *solver) {
+  const Job *job = solver->job;
+  return solver->memory_limit >= 0 ? solver->memory_limit / 2
+                                   : (int64_t)job->device.memory_bytes / 4 / larger(1, job->comm.local_size);
+}
+
+static bool keeps_rows(const Pursuit *pursuit) {
+  return pursuit->ranks > 1 || (!pursuit->dictionary.rows && !pursuit->dictionary.is_private);
+}
+
+int32_t solver_batch_limit(const Solver *solver, int64_t more_bytes) {
+  const Pursuit *pursuit = &solver->pursuit;
+  const Dictionary *dictionary = &pursuit->dictionary;
+  // Rows and weights are on the host and the device, and a back end's scratch holds a few more.
+  int64_t reals =
+      4 * dictionary->stride + 6 * weight_count(pursuit) + factor_count(pursuit) + dictionary->count / 16;
+  if (keeps_rows(pursuit)) reals += kept_count(pursuit) + 4 * dictionary->parts * dictionary->stride;
+  if (!dictionary->rows) reals += 8 * (int64_t)dictionary->demodulator.frame;
+  int64_t bytes = reals * (int64_t)real_bytes(solver->precision) + more_bytes +
+                  2 * (int64_t)sizeof(Standing) + pursuit->ranks * (int64_t)sizeof(Offer);
+  int64_t budget =
+      smaller(solver_room(solver), device_is_gpu(&solver->job->device) ? GPU_BATCH_BYTES : CPU_BATCH_BYTES);
+  // Every thread needs a signal, unless a limit forbids it.
+  int64_t least = smaller(solver->job->options.threads, solver_room(solver) / bytes);
+  return (int32_t)larger(larger(1, least), smaller(GPU_BATCH_SIGNALS, budget / bytes));
+}
+
+// The CPU works on the host's arrays themselves.
+static void *allocate_pair(Solver *solver, int64_t count, size_t unit, void *host) {
+  *(void **)host = arena_allocate(&solver->memory, count, unit);
+  return device_is_gpu(&solver->job->device) ? arena_allocate(&solver->device_memory, count, unit)
+                                             : *(void **)host;
+}
+
+Status solver_allocate(Solver *solver, int32_t batch) {
+  Pursuit *pursuit = &solver->pursuit;
+  Arena *arena = &solver->device_memory;
+  const size_t real = real_bytes(solver->precision);
+  const int64_t count = solver->batch = batch, stride = pursuit->dictionary.stride;
+  pursuit->standings = allocate_pair(solver, count, sizeof(Standing), &solver->standings);
+  pursuit->residuals = allocate_pair(solver, count * stride, real, &solver->rows);
+  pursuit->support = allocate_pair(solver, count * pursuit->capacity, sizeof(int32_t), &solver->support);
+  pursuit->weights = allocate_pair(solver, count * weight_count(pursuit), real, &solver->weights);
+  pursuit->factors = arena_allocate(arena, count * factor_count(pursuit), real);
+  pursuit->offers = NEW(arena, Offer, count * pursuit->ranks);
+  pursuit->busy_until = NEW(arena, int32_t, 1);
+  if (keeps_rows(pursuit)) {
+    pursuit->incoming = NEW(arena, double, count * pursuit->dictionary.parts * stride);
+    pursuit->kept = arena_allocate(arena, count * kept_count(pursuit), real);
+  }
+  solver->offer_bounds = NEW(&solver->memory, int64_t, pursuit->ranks + 1);
+  TRY(arena_status(&solver->memory));
+  for (int rank = 0; rank <= pursuit->ranks; rank++) solver->offer_bounds[rank] = rank;
+  return arena_status(arena);
+}
+
+Standing solver_start(const Solver *solver, double residual) {
+  float goal = (float)fmin(1, fmax(residual * residual, solver->pursuit.least_gain));
+  return (Standing){1, goal, .state = residual >= 1 ? SIGNAL_DONE : SIGNAL_RUNNING};
+}
+
+Status solver_upload(Solver *solver, int32_t count) {
+  Device *device = &solver->job->device;
+  Pursuit *pursuit = &solver->pursuit;
+  pursuit->count = count;
+  device_upload(device, pursuit->busy_until, 0, &(int32_t){0}, sizeof(int32_t));
+  if (!device_is_gpu(device)) return NULL;
+  device_upload(device, pursuit->standings, 0, solver->standings, count * sizeof(Standing));
+  device_upload(device, pursuit->residuals, 0, solver->rows,
+                (int64_t)count * pursuit->dictionary.stride * real_bytes(solver->precision));
+  return device_finish(device);
+}
+
+static Status is_anything_running(Solver *solver, int32_t step, bool *running) {
+  int32_t busy_until = 0;
+  TRY(device_download(&solver->job->device, &busy_until, solver->pursuit.busy_until, 0, sizeof busy_until));
+  // Ranks on unlike processors may round differently, and still have to stop together.
+  int64_t anywhere = busy_until > step;
+  if (solver->pursuit.ranks > 1) TRY(comm_reduce_integers(&solver->job->comm, &anywhere, 1, COMM_MAX));
+  *running = anywhere;
+  return NULL;
+}
+
+static Status run_steps(Solver *solver) {
+  const SignalKernels *kernels = solver->kernels;
+  const Pursuit *pursuit = &solver->pursuit;
+  Device *device = &solver->job->device;
+  Link *link = &solver->job->link;
+  int32_t steps = pursuit->method == PURSUIT_OMP ? pursuit->capacity : pursuit->max_iterations;
+  int64_t incoming = (int64_t)pursuit->count * pursuit->dictionary.parts * pursuit->dictionary.stride;
+  bool running = true, is_shared = pursuit->ranks > 1, is_watched = is_shared || !device_is_gpu(device);
+  for (int32_t step = 0; step < steps && running; step++) {
+    kernels->choose(device, pursuit);
+    if (is_shared)
+      TRY(link_share(link, pursuit->offers, solver->offer_bounds, pursuit->count * sizeof(Offer)));
+    if (pursuit->incoming) kernels->fetch(device, pursuit);
+    if (is_shared) TRY(link_sum(link, pursuit->incoming, incoming));
+    kernels->extend(device, pursuit, step);
+    if (is_watched || (step + 1) % GPU_STEPS_UNWATCHED == 0) TRY(is_anything_running(solver, step, &running));
+  }
+  return NULL;
+}
+
+Status solver_run(Solver *solver) {
+  Device *device = &solver->job->device;
+  const Pursuit *pursuit = &solver->pursuit;
+  if (pursuit->count == 0) return NULL;
+  double started = clock_seconds();
+  if (pursuit->incoming || !solver->kernels->pursue(device, pursuit)) TRY(run_steps(solver));
+  TRY(device_finish(device));
+  solver->seconds += clock_seconds() - started;
+  return NULL;
+}
+
+Status solver_download(Solver *solver) {
+  Device *device = &solver->job->device;
+  const Pursuit *pursuit = &solver->pursuit;
+  size_t count = pursuit->count;
+  if (!device_is_gpu(device)) return NULL;
+  TRY(device_download(device, solver->standings, pursuit->standings, 0, count * sizeof(Standing)));
+  TRY(device_download(device, solver->support, pursuit->support, 0,
+                      count * pursuit->capacity * sizeof(int32_t)));
+  return device_download(device, solver->weights, pursuit->weights, 0,
+                         count * weight_count(pursuit) * real_bytes(solver->precision));
+}
+
+Status solver_warm_up(Solver *solver, int32_t count) {
+  solver->pursuit.count = count;
+  TRY(solver_run(solver));
+  solver->seconds = 0;
+  return NULL;
+}
