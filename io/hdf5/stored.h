@@ -11,6 +11,8 @@ enum { LODE_FORMAT = 1 };
 #define MODEL_KIND "model"
 #define TRANSACTIONS_KIND "transactions"
 #define ITEMSETS_KIND "itemsets"
+#define SAMPLES_KIND "samples"
+#define CODES_KIND "codes"
 
 typedef enum { STORED_BOOL, STORED_INT32, STORED_INT64, STORED_FLOAT, STORED_DOUBLE } StoredType;
 

@@ -6,13 +6,23 @@
 #include "io/table.h"
 #include "io/text/fields.h"
 
-const Command *const COMMANDS[] = {&factor_train_command,   &factor_evaluate_command,
-                                   &factor_predict_command, &factor_recommend_command,
-                                   &factor_similar_command, &factor_tune_command,
-                                   &itemsets_mine_command,  &itemsets_rules_command,
-                                   &import_command,         &export_command,
-                                   &info_command,           &generate_command,
-                                   &doctor_command,         NULL};
+const Command *const COMMANDS[] = {&factor_train_command,
+                                   &factor_evaluate_command,
+                                   &factor_predict_command,
+                                   &factor_recommend_command,
+                                   &factor_similar_command,
+                                   &factor_tune_command,
+                                   &itemsets_mine_command,
+                                   &itemsets_rules_command,
+                                   &signal_sample_command,
+                                   &signal_recover_command,
+                                   &signal_phase_command,
+                                   &import_command,
+                                   &export_command,
+                                   &info_command,
+                                   &generate_command,
+                                   &doctor_command,
+                                   NULL};
 
 const Option RUN_OPTIONS[] = {
     {"device", OPTION_CHOICE, COMMON(job.device), NULL,

@@ -39,7 +39,8 @@ typedef struct {
 extern const Command *const COMMANDS[];
 extern const Command factor_train_command, factor_evaluate_command, factor_predict_command,
     factor_recommend_command, factor_similar_command, factor_tune_command, itemsets_mine_command,
-    itemsets_rules_command, import_command, export_command, info_command, generate_command, doctor_command;
+    itemsets_rules_command, signal_sample_command, signal_recover_command, signal_phase_command,
+    import_command, export_command, info_command, generate_command, doctor_command;
 
 // Every command has RUN_OPTIONS.
 extern const Option RUN_OPTIONS[], TEXT_OPTIONS[], TABLE_OPTIONS[], COUNT_OPTIONS[], MEMORY_OPTIONS[];

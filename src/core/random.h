@@ -6,7 +6,14 @@
 
 #include "core/basics.h"
 
-typedef enum { RANDOM_USER_FACTORS, RANDOM_ITEM_FACTORS, RANDOM_SPLIT, RANDOM_ORDER } RandomPurpose;
+typedef enum {
+  RANDOM_USER_FACTORS,
+  RANDOM_ITEM_FACTORS,
+  RANDOM_SPLIT,
+  RANDOM_ORDER,
+  RANDOM_CHIPS,
+  RANDOM_TRIALS
+} RandomPurpose;
 
 static inline uint64_t random_bits(uint64_t seed, RandomPurpose purpose, uint32_t major, uint32_t minor) {
   philox2x64_ctr_t counter = {{(uint64_t)major << 32 | minor, purpose}};
