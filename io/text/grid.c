@@ -29,12 +29,26 @@ static Span trimmed(Span text, const char *padding) {
 
 static bool contains(Span text, char c) { return memchr(text.bytes, c, text.length) != NULL; }
 
+// What programs write for a number that is not there. It has to be reported, not taken for a heading or a
+// comment.
+static bool is_missing(Span cell) {
+  static const char *const words[] = {"nan",     "inf",     "na",    "n/a",    "null",  "#n/a",
+                                      "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"};
+  for (int i = 0; i < LENGTH(words); i++) {
+    size_t length = strlen(words[i]);
+    bool fits = *words[i] == '#' ? cell.length >= length : cell.length == length;
+    if (fits && strncasecmp(cell.bytes, words[i], length) == 0) return true;
+  }
+  return false;
+}
+
 // Empty for a comment, and for a spreadsheet's empty row.
 static Span next_line(Span *text) {
   const char *newline = memchr(text->bytes, '\n', text->length);
   Span line = {text->bytes, (size_t)(newline - text->bytes)}, content = trimmed(line, " \t\r,;|\"");
   *text = (Span){newline + 1, text->length - line.length - 1};
-  if (!content.length || *content.bytes == '#' || *content.bytes == '%') return (Span){line.bytes, 0};
+  if (!content.length || (*content.bytes == '#' && !is_missing(content)) || *content.bytes == '%')
+    return (Span){line.bytes, 0};
   while (strchr(" \t\r,;|", line.bytes[line.length - 1]) && line.bytes[line.length - 1]) line.length--;
   return line;
 }
@@ -85,12 +99,9 @@ static int separator_of(Span line) {
   return ' ';
 }
 
-// A bad number must be reported, not taken for a heading.
 static bool looks_numeric(Span cell) {
   cell = trimmed(cell, "(+-.");
-  return cell.length && ((*cell.bytes >= '0' && *cell.bytes <= '9') ||
-                         (cell.length == 3 && (strncasecmp(cell.bytes, "nan", 3) == 0 ||
-                                               strncasecmp(cell.bytes, "inf", 3) == 0)));
+  return cell.length && ((*cell.bytes >= '0' && *cell.bytes <= '9') || is_missing(cell));
 }
 
 // Finds whether the line is the first row, and if so takes the layout from it.

@@ -65,6 +65,8 @@ def test_lines_longer_than_a_piece(lode):
         ("1,2,3\n4,5\n", ["line 2", "2 numbers"]),
         ("1,nan,3\n", ["line 1, column 2", "finite"]),
         ("NaN,2,3\n1,2,3\n", ["line 1, column 1", "finite"]),
+        ("NA,NA,NA\n1,2,3\n", ["line 1, column 1"]),
+        ("1,2,3\n#DIV/0!,2,3\n", ["line 2, column 1"]),
         ("oops,2,3\n1,2,3\n", ["line 1, column 1"]),
         (",2,3\n1,2,3\n", ["line 1, column 1"]),
         ("1,2,3\n\n4,,6\n", ["line 3, column 2"]),
