@@ -116,8 +116,11 @@ static void append(Store *store, const char *name, hid_t stored, hid_t given, in
   HANDLE in_memory = H5Screate_simple(width ? 2 : 1, size, NULL);
   if (fine && (rows == 0 || (H5Sselect_hyperslab(in_file, H5S_SELECT_SET, start, NULL, size, NULL) >= 0 &&
                              H5Dwrite(dataset, given, in_memory, in_file, H5P_DEFAULT, values) >= 0 &&
-                             H5Dflush(dataset) >= 0)))
+                             H5Dflush(dataset) >= 0))) {
+    int *descriptor = NULL;
+    if (H5Fget_vfd_handle(store->file, H5P_DEFAULT, (void **)&descriptor) >= 0) start_writeback(*descriptor);
     return;
+  }
   char cause[256];
   last_failure(cause, sizeof cause);
   store_check(store, FAIL("cannot write %s: %s", store->output->path, cause));

@@ -1,4 +1,5 @@
 #include <math.h>
+#include <sys/stat.h>
 
 #include "cli/signal.h"
 #include "signal/recover.h"
@@ -28,12 +29,17 @@ static const Option INPUT_OPTIONS[] = {
      .help = "A character, tab or space (default: detected)"},
     {0}};
 
+static bool is_pipe(const char *path) {
+  struct stat about;
+  return strcmp(path, "-") == 0 || (stat(path, &about) == 0 && S_ISFIFO(about.st_mode));
+}
+
 static Status open_with_dictionary(const Call *call, ArrayOptions text, Problem *problem) {
   const SignalArguments *arguments = signal_arguments(call);
   const char *path = call->operands[0];
   if (arguments->frame > 0 || arguments->rate > 0 || arguments->basis >= 0)
     return REFUSE("--frame, --rate and --basis are the demodulator's, and do not go with --dictionary");
-  if (call->job->comm.size > 1 && (strcmp(path, "-") == 0 || strcmp(arguments->dictionary, "-") == 0))
+  if (call->job->comm.size > 1 && (is_pipe(path) || is_pipe(arguments->dictionary)))
     return REFUSE("every rank reads the input for itself, so it has to be a file");
   return problem_with_dictionary(
       problem, path, &(ArrayOptions){arguments->dataset, MEASUREMENTS_DATASET, text.encoding, text.separator},

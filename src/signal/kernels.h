@@ -19,6 +19,9 @@ typedef struct {
   const void *cosines;  // One period, in 4 × frame reals.
 } Demodulator;
 
+// Rows of up to SHORT_ROW reals are padded further than others.
+enum { SHORT_ROW = 128, SHORT_ROW_ALIGNMENT = 32 };
+
 // This rank's atoms, from `first` on.
 typedef struct {
   int32_t first, count;
@@ -72,6 +75,7 @@ typedef struct {
 typedef struct {
   double signals, steps;  // Steps for each signal.
   int32_t batch;
+  Method method;
   int64_t room;  // Bytes that may be spent on speed.
 } Outlook;
 

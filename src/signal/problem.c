@@ -41,6 +41,7 @@ Status problem_from_sampled(Problem *problem, const char *path, Basis basis) {
   TRY(sampled_describe(&problem->memory, &problem->measurements, demodulator, &problem->form));
   problem->signals = problem->measurements.rows;
   problem->shape = dictionary_shape(demodulator->frame, demodulator->rate, demodulator->parts);
+  problem->shape.demodulator = *demodulator;
   problem->given = problem->form.precision;
   return NULL;
 }
@@ -56,6 +57,7 @@ Status problem_from_stream(Problem *problem, const char *path, Demodulator demod
   problem->demodulator = demodulator;
   problem->signals = -1;
   problem->shape = dictionary_shape(demodulator.frame, demodulator.rate, demodulator.parts);
+  problem->shape.demodulator = demodulator;
   problem->form = (Form){.length = -1, .channels = channels, .parts = demodulator.parts};
   return recording_open(&problem->stream, path, channels * demodulator.rate, demodulator.parts);
 }

@@ -38,7 +38,7 @@ static Status prepare(Recovery *recovery, double signals) {
   Solver *solver = recovery->solver;
   const Problem *problem = recovery->problem;
   Outlook outlook = {signals / job->comm.size, expected_steps(recovery->settings, &problem->shape),
-                     .room = solver_room(solver)};
+                     .method = recovery->settings->method, .room = solver_room(solver)};
   recovery->units = NEW(&solver->memory, double, problem->shape.count);
   TRY(arena_status(&solver->memory));
   TRY(problem->demodulator.frame ? atoms_demodulate(solver, &problem->demodulator, &outlook, recovery->units)

@@ -52,12 +52,15 @@ PORTABLE Track track_of(const Pursuit *pursuit, int64_t signal) {
   return track;
 }
 
-// Row `number` of the chosen atoms' rows.
+// Which of the dictionary's rows is row `number` of the chosen atoms.
+PORTABLE int32_t chosen_number(const Dictionary *dictionary, const Track *track, int number) {
+  int shift = dictionary->parts - 1;
+  return (track->support[number >> shift] << shift) + (number & shift);
+}
+
 PORTABLE const Real *chosen_row(const Dictionary *dictionary, const Track *track, int number) {
   if (track->kept) return track->kept + (int64_t)number * dictionary->stride;
-  int shift = dictionary->parts - 1;
-  return track->rows +
-         (int64_t)((track->support[number >> shift] << shift) + (number & shift)) * dictionary->stride;
+  return track->rows + (int64_t)chosen_number(dictionary, track, number) * dictionary->stride;
 }
 
 // Where the rows of an incoming atom go. MP needs no others.

@@ -26,10 +26,12 @@ const SignalKernels *signal_kernels(const Device *device, Precision precision) {
 }
 
 Dictionary dictionary_shape(int32_t atoms, int32_t measurements, int parts) {
+  // The GPU's kernel for short rows is compiled for a few strides only.
+  int alignment = measurements * parts <= SHORT_ROW ? SHORT_ROW_ALIGNMENT : ROW_ALIGNMENT;
   return (Dictionary){.count = atoms,
                       .parts = parts,
                       .length = measurements * parts,
-                      .stride = (int)round_up(measurements * parts, ROW_ALIGNMENT)};
+                      .stride = (int)round_up(measurements * parts, alignment)};
 }
 
 double expected_steps(const Settings *settings, const Dictionary *shape) {
@@ -38,11 +40,12 @@ double expected_steps(const Settings *settings, const Dictionary *shape) {
 }
 
 double expected_seconds(const Settings *settings, const Dictionary *shape, double signals) {
-  const double per_product = 5e-11;
+  const double per_product = 5e-11, per_transformed_row = 3e-8;
   double rows = (double)shape->count * shape->parts, steps = expected_steps(settings, shape);
   double direct = signals * steps * shape->length;
   double by_gram = (rows + signals) * shape->length + signals * steps * fmin(shape->length, steps + 32);
-  return per_product * rows * (shape->is_private ? 4 * direct : fmin(direct, by_gram));
+  double stored = per_product * rows * (shape->is_private ? 4 * direct : fmin(direct, by_gram));
+  return shape->demodulator.frame ? fmin(stored, signals * steps * rows * per_transformed_row) : stored;
 }
 
 void solver_open(Solver *solver, Job *job, const Settings *settings, const Dictionary *shape, Precision given,

@@ -36,7 +36,19 @@ def test_rates_are_scikit_learns(device, matrix, options):
 
 @pytest.mark.parametrize("matrix", ["gaussian", "demodulator"])
 def test_trials_do_not_depend_on_ranks_batches_or_device(lode, device, matrix):
-    options = [*PHASE, "--atoms", 100, "--measurements", "6,30,41", "--sparsity", 8, "--trials", 200, "--matrix", matrix]
+    options = [
+        *PHASE,
+        "--atoms",
+        100,
+        "--measurements",
+        "6,30,41",
+        "--sparsity",
+        8,
+        "--trials",
+        200,
+        "--matrix",
+        matrix,
+    ]
     alone = [point["successes"] for point in points(lode(*options, "--device", "cpu"))]
     assert alone[0] == 0 < alone[1] < alone[2]
     shared = [point["successes"] for point in points(device(*options, "--memory", "1M", ranks=3))]

@@ -136,7 +136,8 @@ static void run_case(Case *test, int64_t room) {
   Solver *solver = &test->solver;
   Pursuit *pursuit = &solver->pursuit;
   const int stride = pursuit->dictionary.stride, count = test->shape.signals;
-  test->kernels.prepare(&test->job.device, &pursuit->dictionary, &(Outlook){1e9, 4, count, room});
+  test->kernels.prepare(&test->job.device, &pursuit->dictionary,
+                        &(Outlook){1e9, 4, count, pursuit->method, room});
   assert_ok(solver_allocate(solver, count));
   poison(test, pursuit->weights, count * weight_count(pursuit));
   poison(test, pursuit->factors, count * factor_count(pursuit));
@@ -161,12 +162,13 @@ static void run_case(Case *test, int64_t room) {
 
 static void check_stored(Bench *bench, int number) {
   for (Method method = PURSUIT_OMP; method <= PURSUIT_MP; method++)
-    for (int fused = 0; fused < 2; fused++) {
+    for (int variant = 0; variant < 4; variant++) {
+      bool fused = variant & 1, with_gram = variant & 2;
       Case test = {bench, .shape = SHAPES[number - 1]};
       open_case(&test, method);
       store_random_atoms(&test);
       if (!fused) test.kernels.pursue = decline;
-      run_case(&test, fused ? INT32_MAX : 0);
+      run_case(&test, with_gram ? INT32_MAX : 0);
     }
 }
 

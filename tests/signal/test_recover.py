@@ -177,6 +177,7 @@ def test_refusals(lode):
     lode.refuses([*RECOVER, "--sparsity", 4, "--basis", "dct"], "--dictionary")
     lode.refuses([*RECOVER, "--sparsity", 4, "--reference", "y.npy"], "20 × 60", "20 × 150")
     lode.refuses(["signal", "recover", "y.npy", "--sparsity", 4], "--dictionary")
+    lode.refuses(["signal", "recover", "-", *RECOVER[3:], "--sparsity", 4], "has to be a file", ranks=2)
     np.save("atoms.npy", dictionary[:, :3])
     lode.refuses([*RECOVER, "--sparsity", 4], "atoms, 3")
     np.save("atoms.npy", dictionary.T)

@@ -53,7 +53,9 @@ def test_audio_gets_the_atoms_that_omp_chooses(device, memory):
     round_trip(device, real_data("xylophone.wav"), "codes.h5", "--sparsity", 16, "--memory", memory, shape=shape)
     with h5py.File("sampled.h5") as file:
         dictionary = integrator(file["chips"][:], 256) @ basis("fourier", 1024, False)
-        assert_same_codes(read_sparse("codes.h5")[:8], np.array([omp(dictionary, y, 16) for y in file["measurements"][:8]]))
+        assert_same_codes(
+            read_sparse("codes.h5")[:8], np.array([omp(dictionary, y, 16) for y in file["measurements"][:8]])
+        )
 
 
 @pytest.mark.parametrize("ranks", [0, 3])
@@ -89,7 +91,9 @@ def test_stereo_through_wav_and_flac(lode):
     assert rate == 22050 and restored.shape == samples.shape and abs(restored - samples).max() <= 3
 
 
-@pytest.mark.parametrize("datatype, dtype, scale, zero", [("cf32_le", "<f4", 1, 0), ("ci16_be", ">i2", 2**15, 0), ("cu8", "u1", 128, 128)])
+@pytest.mark.parametrize(
+    "datatype, dtype, scale, zero", [("cf32_le", "<f4", 1, 0), ("ci16_be", ">i2", 2**15, 0), ("cu8", "u1", 128, 128)]
+)
 def test_complex_sigmf(lode, datatype, dtype, scale, zero):
     samples = np.ascontiguousarray(tones("fourier", 128, 4, 2, "c8")[0])
     (samples.view("f4") * scale + zero).astype(dtype).tofile("in.sigmf-data")
@@ -120,7 +124,9 @@ def test_a_stream_answers_each_frame_before_the_next(device, dtype, channels, ex
     with (
         subprocess.Popen([LODE, "signal", "sample", *common], stdin=pipe, stdout=pipe, bufsize=0) as sample,
         subprocess.Popen(
-            [LODE, "signal", "recover", *common, "--sparsity", "3", "--report", "report.json"], stdin=sample.stdout, stdout=pipe
+            [LODE, "signal", "recover", *common, "--sparsity", "3", "--report", "report.json"],
+            stdin=sample.stdout,
+            stdout=pipe,
         ) as recover,
         sample.stdin,
     ):

@@ -3,19 +3,7 @@
 
 namespace {
 
-constexpr int WARP_TILE = 64, SCREEN_THREADS = 4 * WARP, STAGES = 3;
-
-__global__ void round_rows(Dictionary dictionary, int64_t loads) {
-  int64_t at = thread_number();
-  if (at >= loads) return;
-  int slices = slice_count(&dictionary), first = at / TILE_LOADS % slices * DEPTH + at % 4 * 8;
-  int64_t row = at / TILE_LOADS / slices * TILE + at % TILE_LOADS / 4;
-  const Real *values = (const Real *)dictionary.rows + row * dictionary.stride;
-  auto pair = [&](int i) {
-    return rounded_pair(values, row < row_count(&dictionary) ? dictionary.stride : 0, first + 2 * i, 1);
-  };
-  ((uint4 *)dictionary.screen)[at] = {pair(0), pair(1), pair(2), pair(3)};
-}
+constexpr int WARP_TILE = 64, SCREEN_THREADS = 4 * WARP, STAGES = 3, RESIDENT_BLOCKS = 2;
 
 // Each load is the left operand of one multiply_add: four elements of two signals, eight apart.
 __global__ void round_residuals(Pursuit pursuit, uint4 *rounded, int64_t loads) {
@@ -52,10 +40,7 @@ __device__ inline void write_leaders(const float (&sums)[4][8][4], int2 *leaders
       mine.enter_pair<PARTS>(sums[m / 2][n][m % 2 * 2], sums[m / 2][n][m % 2 * 2 + 1], 8 * n);
     mine.first |= lane_number() % 4 * 2;
 #pragma unroll
-    for (int distance = 1; distance < 4; distance *= 2) {
-      mine.second = max(mine.second, __shfl_xor_sync(ALL_LANES, mine.second, distance));
-      mine.enter(__shfl_xor_sync(ALL_LANES, mine.first, distance));
-    }
+    for (int distance = 1; distance < 4; distance *= 2) mine.merge_lane(distance);
     if (lane_number() % 4 == 0)
       leaders[(int64_t)(8 * m + lane_number() / 4) * stretches] = {mine.first, mine.second};
   }
@@ -63,7 +48,7 @@ __device__ inline void write_leaders(const float (&sums)[4][8][4], int2 *leaders
 
 // A block takes one tile of signals through several tiles of rows, without letting its pipeline drain.
 template <int PARTS>
-__global__ __launch_bounds__(SCREEN_THREADS, 2) void screen(Pursuit pursuit, Screening work) {
+__global__ __launch_bounds__(SCREEN_THREADS, RESIDENT_BLOCKS) void screen(Pursuit pursuit, Screening work) {
   extern __shared__ uint4 stages[];
   int signal_tile = blockIdx.x % work.signal_tiles,
       first_tile = blockIdx.x / work.signal_tiles * work.tiles_per_block;
@@ -118,21 +103,37 @@ __global__ __launch_bounds__(SCREEN_THREADS, 2) void screen(Pursuit pursuit, Scr
   }
 }
 
-// A warp for each signal. A stretch whose second is in the running too is scored whole.
-__global__ __launch_bounds__(WARP) void rescore(Pursuit pursuit, Screening work) {
+// A block for each signal, whose warps all find the rivals for themselves. A stretch whose second is in the
+// running too is scored whole. A leader without rivals needs its score only if other ranks make offers.
+__global__ __launch_bounds__(512, 2) void rescore(Pursuit pursuit, Screening work) {
   const Dictionary &dictionary = pursuit.dictionary;
-  if (pursuit.standings[blockIdx.x].state != SIGNAL_RUNNING) return;
   const int stretches = 2 * work.row_tiles;
   const int2 *leaders = work.leaders + (int64_t)blockIdx.x * stretches;
-  Scored top, best;
-  for (int i = lane_number(); i < stretches; i += WARP) top.consider(__int_as_float(leaders[i].x), 0);
-  int lowest = lowest_rival(__float_as_int((float)Block::best(top).score), dictionary.parts);
+  if (pursuit.standings[blockIdx.x].state != SIGNAL_RUNNING) return;
+  Leaders mine;
+  int stretch = 0;
+#pragma unroll 4
+  for (int i = lane_number(); i < stretches; i += WARP) {
+    int2 found = leaders[i];
+    if (found.x > mine.first) stretch = i;
+    mine.merge({found.x, found.y});
+  }
+  Leaders top = mine;
+  for (int distance = 1; distance < WARP; distance *= 2) top.merge_lane(distance);
+  const int lowest = lowest_rival(top.first, dictionary.parts);
+  Offer *offer = pursuit.offers + (int64_t)pursuit.rank * pursuit.count + blockIdx.x;
+  if (top.second < lowest && pursuit.ranks == 1) {
+    if (threadIdx.x < WARP && mine.first == top.first)
+      offer->atom = (stretch * WARP_TILE + top.place()) / dictionary.parts;
+    return;
+  }
   Track track = track_of(&pursuit, blockIdx.x);
+  Scored best;
   for (int first = 0; first < stretches; first += WARP) {
-    int2 mine = first + lane_number() < stretches ? leaders[first + lane_number()] : int2{-1, -1};
-    for (unsigned rivals = __ballot_sync(ALL_LANES, mine.x >= lowest); rivals; rivals &= rivals - 1) {
+    int2 entry = first + lane_number() < stretches ? leaders[first + lane_number()] : int2{-1, -1};
+    for (unsigned rivals = __ballot_sync(ALL_LANES, entry.x >= lowest); rivals; rivals &= rivals - 1) {
       int lane = __ffs(rivals) - 1;
-      Leaders found = {__shfl_sync(ALL_LANES, mine.x, lane), __shfl_sync(ALL_LANES, mine.y, lane)};
+      Leaders found = {__shfl_sync(ALL_LANES, entry.x, lane), __shfl_sync(ALL_LANES, entry.y, lane)};
       bool whole = found.second >= lowest;
       int atom = ((first + lane) * WARP_TILE + (whole ? 0 : found.place())) / dictionary.parts;
       score_atoms<Block>(
@@ -140,25 +141,24 @@ __global__ __launch_bounds__(WARP) void rescore(Pursuit pursuit, Screening work)
     }
   }
   best = Block::best(best);
-  if (lane_number() == 0)
-    pursuit.offers[(int64_t)pursuit.rank * pursuit.count + blockIdx.x] = {best.score,
-                                                                          dictionary.first + best.atom};
+  if (threadIdx.x == 0) *offer = {best.score, dictionary.first + best.atom};
+}
+
+// The number of tiles for each block that ends soonest. Blocks run in waves, and starting one costs half a
+// tile.
+int best_run(const Device *device, const Screening &work) {
+  constexpr int LONGEST = 32;
+  auto cost = [&](int tiles) {
+    return divide_up(work.signal_tiles * divide_up(work.row_tiles, tiles), RESIDENT_BLOCKS * device->units) *
+           (2 * tiles + 1);
+  };
+  int best = 1;
+  for (int tiles = 2; tiles <= min(LONGEST, work.row_tiles); tiles++)
+    if (cost(tiles) < cost(best)) best = tiles;
+  return best;
 }
 
 }  // namespace
-
-void VARIANT(signal_prepare)(Device *device, Dictionary *dictionary, const Outlook *outlook) {
-  if (!dictionary->rows) return VARIANT(open_transform)(device, dictionary, outlook->batch);
-  int64_t loads = divide_up(row_count(dictionary), TILE) * slice_count(dictionary) * TILE_LOADS;
-  dictionary->screen = device_allocate(device, dictionary->screen_bytes = loads * sizeof(uint4));
-  if (!dictionary->screen) cuda_check(device, cudaErrorMemoryAllocation);
-  launch(device, round_rows, per_thread(loads), *dictionary, loads);
-}
-
-void VARIANT(signal_release)(Device *device, Dictionary *dictionary) {
-  VARIANT(close_transform)(dictionary);
-  device_release(device, dictionary->screen, dictionary->screen_bytes);
-}
 
 void VARIANT(signal_choose)(Device *device, const Pursuit *pursuit) {
   const Dictionary *dictionary = &pursuit->dictionary;
@@ -166,9 +166,7 @@ void VARIANT(signal_choose)(Device *device, const Pursuit *pursuit) {
   Screening work = {};
   work.signal_tiles = (int)divide_up(pursuit->count, TILE);
   work.row_tiles = (int)divide_up(row_count(dictionary), TILE);
-  // Enough blocks that the last wave of them costs little.
-  work.tiles_per_block = (int)larger(1, smaller(work.row_tiles, (int64_t)work.signal_tiles * work.row_tiles /
-                                                                    (knob("K_WAVES", 16) * device->units)));
+  work.tiles_per_block = best_run(device, work);
   int64_t loads = (int64_t)work.signal_tiles * slice_count(dictionary) * TILE_LOADS;
   size_t bytes = 0, rounded = workspace_part(&bytes, loads * sizeof(uint4));
   size_t leaders =
@@ -182,5 +180,5 @@ void VARIANT(signal_choose)(Device *device, const Pursuit *pursuit) {
          {work.signal_tiles * divide_up(work.row_tiles, work.tiles_per_block), SCREEN_THREADS,
           STAGES * 2 * TILE_LOADS * sizeof(uint4)},
          *pursuit, work);
-  launch(device, rescore, {pursuit->count, WARP}, *pursuit, work);
+  launch(device, rescore, {pursuit->count, min(512, 2 * threads_for(*dictionary))}, *pursuit, work);
 }

@@ -13,6 +13,7 @@ __global__ void fetch(Pursuit pursuit) {
       incoming[part * dictionary.stride + e] = fetched(&dictionary, atom, part, e);
 }
 
+template <bool SPILLS>
 __global__ __launch_bounds__(512, 2) void extend(Pursuit pursuit, BlockScratch scratch, int32_t step) {
   extern __shared__ Reals shared[];
   const Dictionary &dictionary = pursuit.dictionary;
@@ -26,7 +27,7 @@ __global__ __launch_bounds__(512, 2) void extend(Pursuit pursuit, BlockScratch s
           (Real)pursuit.incoming[(int64_t)blockIdx.x * reals + e];
     __syncthreads();
   }
-  take_step<Block>(pursuit, track, scratch.get(shared->at, dictionary.stride), standing,
+  take_step<Block>(pursuit, track, scratch.get<SPILLS>(shared->at, dictionary.stride), standing,
                    winning_atom(&pursuit, blockIdx.x));
   if (threadIdx.x > 0) return;
   pursuit.standings[blockIdx.x] = standing;
@@ -42,6 +43,6 @@ void VARIANT(signal_fetch)(Device *device, const Pursuit *pursuit) {
 void VARIANT(signal_extend)(Device *device, const Pursuit *pursuit, int32_t step) {
   BlockScratch scratch(pursuit);
   size_t shared_bytes = scratch.place(device, pursuit->count);
-  launch(device, extend, {pursuit->count, threads_for(pursuit->dictionary), shared_bytes}, *pursuit, scratch,
-         step);
+  launch(device, scratch.fits() ? extend<false> : extend<true>,
+         {pursuit->count, threads_for(pursuit->dictionary), shared_bytes}, *pursuit, scratch, step);
 }

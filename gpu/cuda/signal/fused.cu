@@ -31,7 +31,7 @@ __device__ inline void move_home(const Pursuit &pursuit, const Track &track, int
 
 // A quad's residual is one row of the tensor cores' left operand, and its lanes get every fourth pair of
 // scores.
-template <int SLICES, int PARTS>
+template <typename Team, int SLICES, int PARTS>
 __device__ inline int32_t choose_in_quad(const Dictionary &dictionary, const Track &track,
                                          Standing standing) {
   bool live = standing.state == SIGNAL_RUNNING;
@@ -40,13 +40,13 @@ __device__ inline int32_t choose_in_quad(const Dictionary &dictionary, const Tra
 #pragma unroll
   for (int i = 0; i < 4 * SLICES; i++)
     left[i / 4][i % 4] =
-        rounded_pair(track.residual, dictionary.stride, i / 4 * DEPTH + Quad::rank() * 8 + i % 4 * 2, scale);
+        rounded_pair(track.residual, dictionary.stride, i / 4 * DEPTH + Team::rank() * 8 + i % 4 * 2, scale);
   Leaders mine;
   int places = 0;
   const uint4 *right = (const uint4 *)dictionary.screen + lane_number();
   for (int row = 0; row < dictionary.count * PARTS; row += TILE, right += SLICES * TILE_LOADS) {
     Leaders in_tile;
-#pragma unroll
+#pragma unroll(SLICES > 2 ? 2 : 4)
     for (int n = 0; n < TILE / 8; n++) {
       float sums[4] = {};
 #pragma unroll
@@ -57,39 +57,40 @@ __device__ inline int32_t choose_in_quad(const Dictionary &dictionary, const Tra
       }
       in_tile.enter_pair<PARTS>(sums[0], sums[1], 2 * n);
     }
-    mine.second = max(mine.second, in_tile.second);
-    mine.enter(in_tile.first | places);
+    mine.merge({in_tile.first | places, in_tile.second});
     places += TILE / 4;
   }
 
   auto atom_at = [](int lane, int place) { return (place / 2 * 8 + lane * 2 + place % 2) / PARTS; };
-  Leaders all[4], top;
-#pragma unroll
-  for (int lane = 0; lane < 4; lane++)
-    all[lane] = {__shfl_sync(ALL_LANES, mine.first, lane, 4), __shfl_sync(ALL_LANES, mine.second, lane, 4)};
+  auto leaders_of = [&](int lane) {
+    return Leaders{__shfl_sync(ALL_LANES, mine.first, lane, 4), __shfl_sync(ALL_LANES, mine.second, lane, 4)};
+  };
+  Leaders top;
   int32_t leader = 0;
 #pragma unroll
   for (int lane = 0; lane < 4; lane++) {
-    if (all[lane].first > top.first) leader = atom_at(lane, all[lane].place());
-    top.enter(all[lane].first);
-    top.second = max(top.second, all[lane].second);
+    Leaders found = leaders_of(lane);
+    if (found.first > top.first) leader = atom_at(lane, found.place());
+    top.merge(found);
   }
   int lowest = lowest_rival(top.first, PARTS);
   bool contested = live && top.second >= lowest;
-  if (!Quad::any(contested)) return leader;
+  if (!Team::any(contested)) return leader;
   Scored best;
-#pragma unroll
+#pragma unroll 1
   for (int lane = 0; lane < 4; lane++) {
-    bool whole = all[lane].second >= lowest;
-    int count = !contested || all[lane].first < lowest ? 0 : whole ? places / PARTS : 1;
-    score_atoms<Quad>(
-        dictionary, track, count, [&](int i) { return atom_at(lane, whole ? i * PARTS : all[lane].place()); },
+    Leaders found = leaders_of(lane);
+    bool whole = found.second >= lowest;
+    int count = !contested || found.first < lowest ? 0 : whole ? places / PARTS : 1;
+    score_atoms<Team>(
+        dictionary, track, count, [&](int i) { return atom_at(lane, whole ? i * PARTS : found.place()); },
         best);
   }
   return contested ? best.atom : leader;
 }
 
-constexpr int QUAD_THREADS = 128, QUADS = QUAD_THREADS / 4, MOST_SLICES = 4;
+constexpr int QUAD_THREADS = 128, QUADS = QUAD_THREADS / 4, MOST_SLICES = SHORT_ROW / DEPTH;
+static_assert(SHORT_ROW_ALIGNMENT == DEPTH && MOST_SLICES == 4);
 
 // Rows start 64 bytes apart in the banks and the other reals 16, so that a warp's quads do not collide.
 struct QuadLayout {
@@ -99,6 +100,9 @@ struct QuadLayout {
 template <int SLICES, int PARTS>
 __global__ __launch_bounds__(QUAD_THREADS, 4) void pursue_in_quads(Pursuit pursuit, QuadLayout layout) {
   extern __shared__ Reals shared[];
+  using Team = Quad<2 * SLICES>;
+  // As constants, these unroll the loops over a row.
+  pursuit.dictionary.stride = SLICES * DEPTH;
   pursuit.dictionary.parts = PARTS;
   pursuit.dictionary.is_private = false;
   int quad = threadIdx.x / 4;
@@ -109,11 +113,11 @@ __global__ __launch_bounds__(QUAD_THREADS, 4) void pursue_in_quads(Pursuit pursu
   Scratch scratch = {residual + pursuit.dictionary.stride,
                      shared->at + QUADS * layout.row_pitch + quad * layout.state_pitch};
   Track track =
-      move_on_chip<Quad>(pursuit, track_of(&pursuit, present ? signal : 0), residual, scratch.scalars);
-  while (Quad::any(standing.state == SIGNAL_RUNNING))
-    take_step<Quad>(pursuit, track, scratch, standing,
-                    choose_in_quad<SLICES, PARTS>(pursuit.dictionary, track, standing));
-  if (present) move_home<Quad>(pursuit, track, signal, standing);
+      move_on_chip<Team>(pursuit, track_of(&pursuit, present ? signal : 0), residual, scratch.scalars);
+  while (Team::any(standing.state == SIGNAL_RUNNING))
+    take_step<Team>(pursuit, track, scratch, standing,
+                    choose_in_quad<Team, SLICES, PARTS>(pursuit.dictionary, track, standing));
+  if (present) move_home<Team>(pursuit, track, signal, standing);
 }
 
 template <int PARTS>
@@ -125,17 +129,20 @@ auto quad_kernel(int slices) {
 }
 
 bool run_quads(Device *device, const Pursuit *pursuit) {
+  // All that compute capability 7.5 has. The other half of a chip's memory caches the dictionary.
+  constexpr size_t MOST_SHARED_BYTES = 64 << 10;
+  constexpr int SHARED_PERCENT = 50;
   const Dictionary *dictionary = &pursuit->dictionary;
   int slices = slice_count(dictionary);
   if (slices > MOST_SLICES || row_count(dictionary) > 4 * Leaders::PLACES) return false;
   int64_t state_pitch = (divide_up(state_count(pursuit), PACKED) | 1) * PACKED;
   QuadLayout layout = {2 * dictionary->stride + 4 * PACKED, (int)state_pitch};
   size_t bytes = QUADS * (layout.row_pitch + state_pitch) * sizeof(Real);
-  if (bytes > 64 << 10 || knob("K_NOQUAD", 0)) return false;
+  if (bytes > MOST_SHARED_BYTES) return false;
   auto kernel = dictionary->parts == 2 ? quad_kernel<2>(slices) : quad_kernel<1>(slices);
-  // The rest of the chip's memory caches the dictionary.
-  cuda_check(device, cudaFuncSetAttribute(kernel, cudaFuncAttributePreferredSharedMemoryCarveout,
-                                          knob("K_CARVE", 50)));
+
+  cuda_check(device,
+             cudaFuncSetAttribute(kernel, cudaFuncAttributePreferredSharedMemoryCarveout, SHARED_PERCENT));
   launch(device, kernel, {divide_up(pursuit->count, QUADS), QUAD_THREADS, bytes}, *pursuit, layout);
   return true;
 }
@@ -143,30 +150,37 @@ bool run_quads(Device *device, const Pursuit *pursuit) {
 constexpr int BLOCK_THREADS = 512;
 
 // The blocks that share a signal's atoms. Each takes every step for itself, so they meet only once a step.
+//
+// An offer is two words that each carry the step's tag, so it needs no fence, which would empty the block's
+// cache.
 struct Crew {
+  static constexpr uint64_t TAG = 3;
   int size;
-  unsigned *arrivals;  // By signal.
-  Offer *offers;       // By block, for even and odd steps.
+  ulonglong2 *offers;  // By block, for even and odd steps. Zero at first.
 
   __device__ Scored agree(Scored mine, int signal, int step) const {
-    volatile Offer *all = offers + (step % 2 * gridDim.x + signal * size);
+    ulonglong2 *all = offers + (step % 2 * gridDim.x + signal * size);
+    const uint64_t tag = 1 + step / 2 % 2;
     if (threadIdx.x == 0) {
-      all[blockIdx.x % size].score = mine.score;
-      all[blockIdx.x % size].atom = mine.atom;
-      __threadfence();
-      atomicAdd(&arrivals[signal], 1);
-      while (*(volatile unsigned *)&arrivals[signal] < (unsigned)(step + 1) * size) continue;
-      __threadfence();
+      uint64_t score = (__double_as_longlong(mine.score) & ~TAG) | tag,
+               atom = (uint64_t)mine.atom << 32 | tag;
+      asm volatile("st.volatile.global.v2.u64 [%0], {%1, %2};" ::"l"(all + blockIdx.x % size), "l"(score),
+                   "l"(atom));
     }
-    __syncthreads();
-    for (int i = threadIdx.x; i < size; i += blockDim.x) mine.consider((Real)all[i].score, all[i].atom);
-    return Block::best(mine);
+    Scored best;
+    for (int i = threadIdx.x; i < size; i += blockDim.x) {
+      uint64_t score = 0, atom = 0;
+      while ((score & TAG) != tag || (atom & TAG) != tag)
+        asm volatile("ld.volatile.global.v2.u64 {%0, %1}, [%2];" : "=l"(score), "=l"(atom) : "l"(all + i));
+      best.consider((Real)__longlong_as_double(score & ~TAG), (int32_t)(atom >> 32));
+    }
+    return Block::best(best);
   }
 };
 
 template <bool ON_CHIP>
-__global__ __launch_bounds__(BLOCK_THREADS) void pursue_in_blocks(Pursuit pursuit, BlockScratch room,
-                                                                  Crew crew) {
+__global__ __launch_bounds__(BLOCK_THREADS, 1) void pursue_in_blocks(Pursuit pursuit, BlockScratch room,
+                                                                     Crew crew) {
   extern __shared__ Reals shared[];
   const Dictionary &dictionary = pursuit.dictionary;
   int signal = blockIdx.x / crew.size, member = blockIdx.x % crew.size;
@@ -175,7 +189,7 @@ __global__ __launch_bounds__(BLOCK_THREADS) void pursue_in_blocks(Pursuit pursui
   Standing standing = pursuit.standings[signal];
   Track track = track_of(&pursuit, signal);
   Scratch scratch = ON_CHIP ? Scratch{shared->at, shared->at + 2 * dictionary.stride}
-                            : room.get(shared->at, dictionary.stride);
+                            : room.get<true>(shared->at, dictionary.stride);
   if (ON_CHIP) track = move_on_chip<Block>(pursuit, track, shared->at + dictionary.stride, scratch.scalars);
   for (int step = 0; standing.state == SIGNAL_RUNNING; step++) {
     Scored best;
@@ -199,21 +213,20 @@ bool run_blocks(Device *device, const Pursuit *pursuit) {
   Pursuit copy = *pursuit;
   BlockScratch room(pursuit);
   // A block keeps this much of the dictionary in its own cache.
-  constexpr int64_t SHARE_BYTES = 64 << 10;
-  Crew crew = {fits && few
-                   ? (int)smaller(smaller(device->units / pursuit->count, dictionary->count),
-                                  divide_up((int64_t)traffic / pursuit->count, knob("K_SHARE", SHARE_BYTES)))
-                   : 1};
+  constexpr int64_t SHARE_BYTES = 32 << 10;
+  int64_t shares = smaller(dictionary->count, divide_up((int64_t)traffic / pursuit->count, SHARE_BYTES));
+  Crew crew = {fits && few ? (int)smaller(device->units / pursuit->count, shares) : 1};
   if (crew.size == 1) {
     if (!fits) bytes = room.place(device, pursuit->count);
     launch(device, fits ? pursue_in_blocks<true> : pursue_in_blocks<false>,
-           {pursuit->count, BLOCK_THREADS, bytes}, copy, room, crew);
+           {pursuit->count, pursuit->count > device->units ? BLOCK_THREADS / 4 : BLOCK_THREADS, bytes}, copy,
+           room, crew);
     return true;
   }
   int blocks = pursuit->count * crew.size;
-  if (!(crew.offers = (Offer *)device_workspace(device, 3 * blocks * sizeof(Offer)))) return true;
-  crew.arrivals = (unsigned *)(crew.offers + 2 * blocks);
-  cuda_zero(device, crew.arrivals, pursuit->count * sizeof(unsigned));
+  size_t offer_bytes = 2 * blocks * sizeof(ulonglong2);
+  if (!(crew.offers = (ulonglong2 *)device_workspace(device, offer_bytes))) return true;
+  cuda_zero(device, crew.offers, offer_bytes);
   // Only a cooperative launch promises that all blocks run at once.
   void *arguments[] = {&copy, &room, &crew};
   cuda_check(device, cudaLaunchCooperativeKernel(pursue_in_blocks<true>, blocks, BLOCK_THREADS, arguments,

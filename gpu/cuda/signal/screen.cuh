@@ -27,6 +27,15 @@ struct Leaders {
     first = max(first, key);
   }
 
+  __device__ void merge(Leaders other) {
+    second = max(second, other.second);
+    enter(other.first);
+  }
+
+  __device__ void merge_lane(int distance) {
+    merge({__shfl_xor_sync(ALL_LANES, first, distance), __shfl_xor_sync(ALL_LANES, second, distance)});
+  }
+
   // Two neighbouring rows' products, at `place` and the next.
   template <int PARTS>
   __device__ void enter_pair(float even, float odd, int place) {

@@ -29,8 +29,11 @@ struct Scored {
   }
 };
 
+// SQUAD lanes share one product, and a thread has SPAN packs of a row under way at once.
+template <int PACKS>
 struct Quad {
-  static constexpr int SQUAD = 4;  // The lanes that share one product.
+  static constexpr int SQUAD = 4, SPAN = PACKS, PRODUCT_SPAN = PACKS;
+  static constexpr bool SPANS_ARE_FULL = true;
   __device__ static int rank() { return threadIdx.x % SQUAD; }
   __device__ static constexpr int size() { return SQUAD; }
   __device__ static void sync() { __syncwarp(); }
@@ -40,12 +43,11 @@ struct Quad {
   __device__ static void sum(Real (&values)[N]) {
     for (Real &value : values) value = team_sum(value, SQUAD);
   }
-
-  __device__ static Scored best(Scored mine) { return mine; }
 };
 
 struct Block {
-  static constexpr int SQUAD = 8;
+  static constexpr int SQUAD = 8, SPAN = 2, PRODUCT_SPAN = 8;
+  static constexpr bool SPANS_ARE_FULL = false;
   __device__ static int rank() { return threadIdx.x; }
   __device__ static int size() { return blockDim.x; }
   __device__ static void sync() { __syncthreads(); }
@@ -88,23 +90,29 @@ __device__ inline void accumulate(const Reals &a, const Reals &b, Real &along, R
   }
 }
 
-// Calls take(i, along, across) in one squad for each row(i) below `count`. Rows are whole cache lines.
+// Calls take(i, wanted, along, across) with the lanes' shares of row(i)'s products, in one squad for each i.
+// The whole warp calls it, and `wanted` is whether i is below `count`.
 template <typename Team, typename Row, typename Take>
 __device__ inline void multiply_rows(int count, int stride, const Real *vector, Row row, Take take) {
   for (int first = 0; Team::any(first < count); first += Team::size() / Team::SQUAD) {
     int i = first + Team::rank() / Team::SQUAD;
     Real along = 0, across = 0;
-    if (i < count) {
-      const Reals *values = packs(row(i));
-#pragma unroll 4
-      for (int p = Team::rank() % Team::SQUAD; p < stride / PACKED; p += Team::SQUAD)
-        accumulate(values[p], packs(vector)[p], along, across);
+    for (int start = 0; i < count && start < stride / PACKED; start += Team::PRODUCT_SPAN * Team::SQUAD) {
+      const int p = start + Team::rank() % Team::SQUAD;
+      auto is_inside = [&](int s) { return Team::SPANS_ARE_FULL || p + s * Team::SQUAD < stride / PACKED; };
+      const Reals *from = packs(row(i)) + p;
+      Reals values[Team::PRODUCT_SPAN];
+#pragma unroll
+      for (int s = 0; s < Team::PRODUCT_SPAN; s++) values[s] = from[is_inside(s) ? s * Team::SQUAD : -p];
+#pragma unroll
+      for (int s = 0; s < Team::PRODUCT_SPAN; s++)
+        if (is_inside(s)) accumulate(values[s], packs(vector)[p + s * Team::SQUAD], along, across);
     }
     take(i, i < count, along, across);
   }
 }
 
-// Scores atom(i) for each i below `count` in full precision. Team::best has to follow.
+// Scores atom(i) for each i below `count` in full precision. In a block, Block::best has to follow.
 template <typename Team, typename Atom>
 __device__ inline void score_atoms(const Dictionary &dictionary, const Track &track, int count, Atom atom,
                                    Scored &best) {
@@ -127,21 +135,43 @@ PORTABLE int64_t scalar_count(const Pursuit *pursuit) {
 
 struct Scratch {
   Real *novel, *scalars;
+
+  // A projection's coefficients so far, and its steps on the way to them.
+  __device__ Real *shadow() const { return scalars; }
+  __device__ Real *products(const Pursuit &pursuit) const { return scalars + (int)weight_count(&pursuit); }
+  __device__ Real *coordinates(const Pursuit &pursuit) const {
+    return scalars + 2 * (int)weight_count(&pursuit);
+  }
 };
 
-// Sets `novel` to `from` less its projection on the first `count` chosen rows, and adds the projection's
-// coefficients to `shadow`.
 template <typename Team>
-__device__ inline Novelty project_out(const Pursuit &pursuit, const Track &track, Scratch scratch,
-                                      const Real *from, int count, Real *shadow) {
-  const Dictionary &dictionary = pursuit.dictionary;
-  Real *products = shadow + (int)weight_count(&pursuit),
-       *coordinates = products + (int)weight_count(&pursuit);
+__device__ inline void multiply_chosen(const Dictionary &dictionary, const Track &track, const Real *vector,
+                                       int count, Real *products) {
   auto row = [&](int i) { return chosen_row(&dictionary, &track, i); };
-  multiply_rows<Team>(count, dictionary.stride, from, row, [&](int i, bool wanted, Real along, Real) {
+  multiply_rows<Team>(count, dictionary.stride, vector, row, [&](int i, bool wanted, Real along, Real) {
     along = team_sum(along, Team::SQUAD);
     if (wanted && Team::rank() % Team::SQUAD == 0) products[i] = along;
   });
+}
+
+// The Gram matrix is a packed triangle. Its entries are seldom used twice, so they bypass the first cache.
+template <typename Team>
+__device__ inline void look_up_products(const Dictionary &dictionary, const Track &track, int count,
+                                        Real *products) {
+  for (int i = Team::rank(); i < count; i += Team::size()) {
+    int old = chosen_number(&dictionary, &track, i), added = chosen_number(&dictionary, &track, count);
+    products[i] = __ldcg((const Real *)dictionary.gram + triangle(max(old, added)) + min(old, added));
+  }
+}
+
+// Sets `novel` to `from` less its projection on the first `count` chosen rows, given its products with them.
+// Adds the projection's coefficients to the shadow.
+template <typename Team>
+__device__ inline Novelty project_out(const Pursuit &pursuit, const Track &track, Scratch scratch,
+                                      const Real *from, int count) {
+  const Dictionary &dictionary = pursuit.dictionary;
+  Real *shadow = scratch.shadow(), *products = scratch.products(pursuit),
+       *coordinates = scratch.coordinates(pursuit);
   Team::sync();
   for (int i = Team::rank(); i < count; i += Team::size()) {
     const Real *factor = track.factor + triangle(i);
@@ -160,27 +190,31 @@ __device__ inline Novelty project_out(const Pursuit &pursuit, const Track &track
     shadow[j] += sum;
   }
   Team::sync();
-  // Two packs at a time share the look-up of each row.
   Real sums[3] = {};
   const int pack_count = dictionary.stride / PACKED;
-  for (int p = Team::rank(); p < pack_count; p += 2 * Team::size()) {
-    const int at[2] = {p, p + Team::size() < pack_count ? p + Team::size() : p};
-    Reals left[2] = {packs(from)[at[0]], packs(from)[at[1]]};
-#pragma unroll 4
+  for (int start = 0; start < pack_count; start += Team::SPAN * Team::size()) {
+    auto place = [&](int s) { return start + s * Team::size() + Team::rank(); };
+    auto is_inside = [&](int s) { return Team::SPANS_ARE_FULL || place(s) < pack_count; };
+    if (!is_inside(0)) break;
+    Reals left[Team::SPAN];
+#pragma unroll
+    for (int s = 0; s < Team::SPAN; s++) left[s] = packs(from)[place(is_inside(s) ? s : 0)];
+#pragma unroll(Team::SPAN > 4 ? 1 : 8 / Team::SPAN)
     for (int i = 0; i < count; i++) {
-      const Reals *values = packs(row(i));
+      const Reals *values = packs(chosen_row(&dictionary, &track, i));
       Real weight = products[i];
-      for (int half = 0; half < 2; half++) {
-        Reals value = values[at[half]];
-        for (int e = 0; e < PACKED; e++) left[half].at[e] -= weight * value.at[e];
+#pragma unroll
+      for (int s = 0; s < Team::SPAN; s++) {
+        Reals value = values[place(is_inside(s) ? s : 0)];
+        for (int e = 0; e < PACKED; e++) left[s].at[e] -= weight * value.at[e];
       }
     }
 #pragma unroll
-    for (int half = 0; half < 2; half++) {
-      if (half && at[1] == p) break;
-      packs(scratch.novel)[at[half]] = left[half];
-      for (Real value : left[half].at) sums[0] += value * value;
-      accumulate(left[half], packs(track.residual)[at[half]], sums[1], sums[2]);
+    for (int s = 0; s < Team::SPAN; s++) {
+      if (!is_inside(s)) break;
+      packs(scratch.novel)[place(s)] = left[s];
+      for (Real value : left[s].at) sums[0] += value * value;
+      accumulate(left[s], packs(track.residual)[place(s)], sums[1], sums[2]);
     }
   }
   Team::sum(sums);
@@ -192,7 +226,9 @@ __device__ inline Novelty project_out(const Pursuit &pursuit, const Track &track
 template <typename Team>
 __device__ inline Real subtract(const Track &track, int stride, const Real *row, Real along, Real across) {
   Real energy[1] = {};
-  for (int p = Team::rank(); p < stride / PACKED; p += Team::size()) {
+  for (int start = 0; start < stride / PACKED; start += Team::size()) {
+    const int p = start + Team::rank();
+    if (!Team::SPANS_ARE_FULL && p >= stride / PACKED) break;
     Reals left = packs(track.residual)[p], value = packs(row)[p];
 #pragma unroll
     for (int e = 0; e < PACKED; e++) {
@@ -211,19 +247,21 @@ __device__ inline void step_omp(const Pursuit &pursuit, const Track &track, Scra
                                 Standing &standing, int32_t atom) {
   const Dictionary &dictionary = pursuit.dictionary;
   bool live = standing.state == SIGNAL_RUNNING;
-  Real energy = 0, *shadow = scratch.scalars;
+  Real energy = 0, *shadow = scratch.shadow(), *products = scratch.products(pursuit);
   if (live && Team::rank() == 0) track.support[standing.atoms] = atom;
   for (int part = 0; part < dictionary.parts; part++) {
     int count = live ? standing.atoms * dictionary.parts + part : 0;
     for (int j = Team::rank(); j < count; j += Team::size()) shadow[j] = 0;
     Team::sync();
-    const Real *from = live ? chosen_row(&dictionary, &track, count) : track.residual;
-    Novelty novelty;
-    bool again = true;
-#pragma unroll 1
-    for (int pass = 0; pass < 2 && Team::any(again); pass++, from = scratch.novel) {
-      novelty = project_out<Team>(pursuit, track, scratch, from, again ? count : 0, shadow);
-      again = live && needs_second_pass(novelty);
+    const Real *from = live ? chosen_row(&dictionary, &track, count) : track.rows;
+    if (dictionary.gram)
+      look_up_products<Team>(dictionary, track, count, products);
+    else
+      multiply_chosen<Team>(dictionary, track, from, count, products);
+    Novelty novelty = project_out<Team>(pursuit, track, scratch, from, count);
+    if (bool again = live && needs_second_pass(novelty); Team::any(again)) {
+      multiply_chosen<Team>(dictionary, track, scratch.novel, again ? count : 0, products);
+      novelty = project_out<Team>(pursuit, track, scratch, scratch.novel, again ? count : 0);
     }
     if (live && part == 0 && is_useless(&pursuit, novelty)) live = false, standing.state = SIGNAL_DONE;
     Real inverse = live ? rsqrt(novelty.energy) : 0, weight = live ? novelty.along / novelty.energy : 0;
@@ -242,7 +280,7 @@ template <typename Team>
 __device__ inline void step_mp(const Pursuit &pursuit, const Track &track, Standing &standing, int32_t atom) {
   const Dictionary &dictionary = pursuit.dictionary;
   bool live = standing.state == SIGNAL_RUNNING;
-  const Real *row = !live        ? track.residual
+  const Real *row = !live        ? track.rows
                     : track.kept ? track.kept
                                  : track.rows + (int64_t)atom * dictionary.parts * dictionary.stride;
   // The third sum finds the atom's place in the support, counted from the end.
@@ -296,13 +334,15 @@ struct BlockScratch {
     return fits() ? reals * sizeof(Real) : 0;
   }
 
+  // Knowing the kind of memory makes for faster loads.
+  template <bool MAY_SPILL>
   __device__ Scratch get(Real *shared, int stride) const {
-    Real *mine = spill ? spill + blockIdx.x * reals : shared;
+    Real *mine = MAY_SPILL && spill ? spill + blockIdx.x * reals : shared;
     return {mine, mine + stride};
   }
 };
 
-// Two packs of a row for each thread.
+// One span of a row for each thread.
 static inline int threads_for(const Dictionary &dictionary) {
-  return max(WARP, power_of_two_from(dictionary.stride / PACKED / knob("K_PACKS", 2), 512));
+  return max(WARP, power_of_two_from(dictionary.stride / PACKED / Block::SPAN, 512));
 }

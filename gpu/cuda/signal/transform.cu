@@ -56,9 +56,10 @@ __global__ void pick(Pursuit pursuit) {
 bool VARIANT(signal_prefers_transform)(const Dictionary *dictionary, const Outlook *outlook) {
   constexpr double LOADING_CUFFT = 1e8, PER_BIN = 0.04, PER_PRODUCT = 6e-6, PER_DRAWN_SAMPLE = 0.01;
   double rows = (double)row_count(dictionary), steps = outlook->signals * outlook->steps;
-  // Tensor cores work on whole tiles of signals, and a few signals wait for memory instead.
-  double stored = rows * rows * PER_DRAWN_SAMPLE +
-                  fmax(outlook->signals, TILE) * outlook->steps * rows * dictionary->stride * PER_PRODUCT;
+  // Fewer signals than this leave the GPU waiting for memory, and take as long.
+  constexpr double FEW_SIGNALS = 4 * TILE;
+  double stored = rows * rows * PER_DRAWN_SAMPLE + fmax(outlook->signals, FEW_SIGNALS) * outlook->steps *
+                                                       rows * dictionary->stride * PER_PRODUCT;
   return LOADING_CUFFT + steps * spectrum_length(&dictionary->demodulator) * PER_BIN < stored;
 }
 

@@ -44,7 +44,7 @@ static double gram_cost(const Dictionary *dictionary, const Outlook *outlook) {
 }
 
 bool VARIANT(signal_prefers_transform)(const Dictionary *dictionary, const Outlook *outlook) {
-  const double per_bin = 6, per_drawn_sample = 3;
+  const double per_bin = 10, per_drawn_sample = 3;
   double rows = (double)row_count(dictionary);
   double stored =
       rows * rows * per_drawn_sample + fmin(direct_cost(dictionary, outlook), gram_cost(dictionary, outlook));

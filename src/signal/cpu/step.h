@@ -46,12 +46,6 @@ INLINE void consider_atom(const Dictionary *dictionary, const Track *track, int3
   if (beats(score, atom, *best)) *best = (Offer){score, atom};
 }
 
-// The number in the dictionary of a chosen row.
-INLINE int64_t chosen_number(const Dictionary *dictionary, const Track *track, int number) {
-  int shift = dictionary->parts - 1;
-  return (track->support[number >> shift] << shift) + (number & shift);
-}
-
 // novel = from - the sum of weights[i] × chosen row i, for `vectors` vectors from element `first` on.
 INLINE void reduce_stretch(const Dictionary *dictionary, const Track *track, const Real *from,
                            const Real *weights, int count, Real *novel, int first, int vectors) {
