@@ -15,15 +15,19 @@ struct Audio {
   SNDFILE_FUNCTIONS(DECLARE)
 };
 
-static Status load(Audio **audio, const char *path) {
+static bool load(Audio **audio, const char *path) {
   Audio *made = *audio = calloc(1, sizeof **audio);
-  if (!made) return FAIL("out of host memory");
+  if (!made) return false;
   made->path = path;
   void *library = dlopen("libsndfile.so.1", RTLD_NOW);
   bool complete = library;
 #define FIND(name) complete = complete && (*(void **)&made->name = dlsym(library, #name));
   SNDFILE_FUNCTIONS(FIND)
-  return complete ? NULL : FAIL("%s: audio needs libsndfile: %s", path, dlerror());
+  return complete;
+}
+
+static Status not_loaded(const Audio *audio) {
+  return audio ? FAIL("%s: audio needs libsndfile: %s", audio->path, dlerror()) : FAIL("out of host memory");
 }
 
 static int bits_of(int format) {
@@ -41,7 +45,7 @@ static int bits_of(int format) {
 }
 
 Status audio_open(Audio **audio, int descriptor, const char *path, AudioShape *shape) {
-  TRY(load(audio, path));
+  if (!load(audio, path)) return not_loaded(*audio);
   SF_INFO about = {0};
   if (!((*audio)->file = (*audio)->sf_open_fd(descriptor, SFM_READ, &about, SF_FALSE)))
     return REFUSE("%s: cannot read it as WAV, FLAC, SigMF or .npy: %s", path, (*audio)->sf_strerror(NULL));
@@ -51,7 +55,7 @@ Status audio_open(Audio **audio, int descriptor, const char *path, AudioShape *s
 }
 
 Status audio_create(Audio **audio, int descriptor, const char *path, bool is_flac, const AudioShape *shape) {
-  TRY(load(audio, path));
+  if (!load(audio, path)) return not_loaded(*audio);
   Audio *made = *audio;
   int samples = shape->bits == 16              ? SF_FORMAT_PCM_16
                 : shape->bits == 24 || is_flac ? SF_FORMAT_PCM_24

@@ -51,8 +51,8 @@ static Status apply_description(Recording *recording, const char *path, const cJ
   array->columns = (int64_t)channels;
   int64_t bytes = lseek(array->descriptor, 0, SEEK_END),
           sample_bytes = array->columns * array->element.parts * array->element.bytes;
-  if (bytes < 0 || bytes % sample_bytes) return REFUSE("%s: the file ends within a sample", array->path);
-  array->rows = bytes / sample_bytes;
+  array->rows = bytes / larger(1, sample_bytes);
+  if (bytes != array->rows * sample_bytes) return REFUSE("%s: the file ends within a sample", array->path);
   double full_scale = array->element.kind == 'f' ? 1 : ldexp(1, 8 * array->element.bytes - 1);
   recording->gain = 1 / full_scale;
   recording->zero = array->element.kind == 'u' ? full_scale : 0;
@@ -102,10 +102,11 @@ Status sigmf_describe(const Output *output, const Form *form) {
     json_set_number(cJSON_GetArrayItem(cJSON_GetObjectItem(root, "captures"), 0), "core:frequency",
                     form->frequency);
   char *text = cJSON_Print(root);
+  cJSON_Delete(root);
+  if (!text) return FAIL("out of host memory");
   Writer writer = {0};
-  Status status = text ? writer_open(&writer, output) : FAIL("out of host memory");
+  Status status = writer_open(&writer, output);
   if (!status) status = writer_append(&writer, span_of(text));
   cJSON_free(text);
-  cJSON_Delete(root);
   return writer_close(&writer, status);
 }

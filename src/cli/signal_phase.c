@@ -111,7 +111,7 @@ static Status plot_points(Call *call, const Study *study) {
   const int steps[AXES] = {axes[SPARSITY].count * axes[MEASUREMENTS].count, axes[MEASUREMENTS].count, 1};
   const int outer = along == ATOMS ? SPARSITY : ATOMS,
             inner = along == MEASUREMENTS ? SPARSITY : MEASUREMENTS;
-  const int length = axes[along].count, curve_count = study->count / length;
+  const int length = axes[along].count, curve_count = axes[outer].count * axes[inner].count;
   Curve *curves = NEW(&call->memory, Curve, curve_count);
   double *shares = NEW(&call->memory, double, study->count);
   TRY(arena_status(&call->memory));

@@ -67,14 +67,14 @@ static Status open_problem(const Call *call, ArrayOptions text, Problem *problem
 }
 
 static Status check_sparsity(const Settings *settings, const Dictionary *shape) {
+  const int measurements = shape->parts == 2 ? shape->length / 2 : shape->length;
   if (settings->method == PURSUIT_MP) return NULL;
   if (settings->sparsity < 0 && isnan(settings->residual))
     return REFUSE("say where to stop, with --sparsity, --residual or both");
   if (settings->sparsity > shape->count)
     return REFUSE("--sparsity %d is above the number of atoms, %d", settings->sparsity, shape->count);
-  if (settings->sparsity > shape->length / shape->parts)
-    return REFUSE("--sparsity %d is above the number of measurements, %d", settings->sparsity,
-                  shape->length / shape->parts);
+  if (settings->sparsity > measurements)
+    return REFUSE("--sparsity %d is above the number of measurements, %d", settings->sparsity, measurements);
   return NULL;
 }
 

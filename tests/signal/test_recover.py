@@ -101,6 +101,19 @@ def test_long_rows_and_deep_supports(device):
     assert_same_codes(recover(device, "--sparsity", 30)[0], expected)
 
 
+@pytest.mark.parametrize("seed", range(12))
+def test_any_shape_gives_the_reference_answer(device, seed):
+    random = np.random.default_rng(seed)
+    measurements, atoms, signals = (int(size) for size in 2 ** random.uniform([1, 0, 0], [8.5, 11.5, 9]))
+    sparsity, dtype = random.integers(1, min(measurements - 1, atoms, 12) + 1), ["f8", "c16"][seed % 2]
+    y, dictionary = gaussian(random, (signals, measurements), dtype), gaussian(random, (measurements, atoms), dtype)
+    np.save("y.npy", y)
+    np.save("atoms.npy", dictionary)
+    codes, _ = recover(device, "--sparsity", sparsity, "--precision", "double")
+    for signal in (0, signals // 2, signals - 1):
+        assert_same_codes(codes[signal], omp(dictionary, y[signal], sparsity), 1e-10)
+
+
 def test_real_and_complex_inputs_mix(lode):
     y, _, expected = plant()
     np.save("y.npy", y * 1j)

@@ -80,7 +80,9 @@ static int64_t room_reals(const Pursuit *pursuit) {
 }
 
 static Room room_at(const Pursuit *pursuit, Real *memory) {
-  Room room = {.step = memory, .transposed = memory + step_reals(pursuit)};
+  Room room;
+  room.step = memory;
+  room.transposed = room.step + step_reals(pursuit);
   room.first_scores = room.transposed + GROUP * pursuit->dictionary.stride;
   room.scores = room.first_scores + GROUP * score_pitch(&pursuit->dictionary);
   room.rows = (const Real **)(room.scores + score_pitch(&pursuit->dictionary));
