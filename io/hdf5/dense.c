@@ -109,21 +109,19 @@ static void append(Store *store, const char *name, hid_t stored, hid_t given, in
                        : create_growing(store->file, name, stored, width, rows);
   HANDLE before = H5Dget_space(dataset);
   hsize_t start[2] = {0, 0}, size[2] = {rows, width};
-  bool fine = H5Sget_simple_extent_dims(before, start, NULL) >= 0 &&
-              H5Dset_extent(dataset, (hsize_t[]){start[0] + rows, width}) >= 0;
+  if (!store_check_call(store, H5Sget_simple_extent_dims(before, start, NULL)) || rows == 0 ||
+      !store_check_call(store, H5Dset_extent(dataset, (hsize_t[]){start[0] + rows, width})))
+    return;
   start[1] = 0;
   HANDLE in_file = H5Dget_space(dataset);
   HANDLE in_memory = H5Screate_simple(width ? 2 : 1, size, NULL);
-  if (fine && (rows == 0 || (H5Sselect_hyperslab(in_file, H5S_SELECT_SET, start, NULL, size, NULL) >= 0 &&
-                             H5Dwrite(dataset, given, in_memory, in_file, H5P_DEFAULT, values) >= 0 &&
-                             H5Dflush(dataset) >= 0))) {
-    int *descriptor = NULL;
-    if (H5Fget_vfd_handle(store->file, H5P_DEFAULT, (void **)&descriptor) >= 0) start_writeback(*descriptor);
-    return;
-  }
-  char cause[256];
-  last_failure(cause, sizeof cause);
-  store_check(store, FAIL("cannot write %s: %s", store->output->path, cause));
+  int *descriptor = NULL;
+  // The flush shows a full disk now, and not when the dataset is closed.
+  if (store_check_call(store, H5Sselect_hyperslab(in_file, H5S_SELECT_SET, start, NULL, size, NULL)) &&
+      store_check_call(store, H5Dwrite(dataset, given, in_memory, in_file, H5P_DEFAULT, values)) &&
+      store_check_call(store, H5Dflush(dataset)) &&
+      store_check_call(store, H5Fget_vfd_handle(store->file, H5P_DEFAULT, (void **)&descriptor)))
+    start_writeback(*descriptor);
 }
 
 void dense_append(Store *store, const char *name, Growing shape, const void *values, int64_t rows) {

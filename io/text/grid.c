@@ -1,10 +1,10 @@
 #include "io/text/grid.h"
 
-#include <errno.h>
 #include <stdio.h>
 #include <strings.h>
 #include <unistd.h>
 
+#include "io/spill.h"
 #include "io/text/fields.h"
 #include "io/text/numbers.h"
 #include "io/text/stream.h"
@@ -65,7 +65,7 @@ static Span next_cell(Span *line, int separator) {
       break;
   }
   Span cell = trimmed((Span){line->bytes, length}, " \t\"");
-  length += separator == SEPARATOR_DOUBLE_COLON ? 2 : 1;
+  length += separator_bytes(separator);
   *line = length <= line->length ? (Span){line->bytes + length, line->length - length} : (Span){0};
   return cell;
 }
@@ -181,10 +181,7 @@ static Status spool_rows(Grid *grid, Span text) {
   }
   if (failed < count) return parse_row(grid, rows[failed], numbers[failed], values);
   array->rows += count;
-  return (int64_t)fwrite(values, width * sizeof(double), count, grid->spool) == count &&
-                 fflush(grid->spool) == 0
-             ? NULL
-             : FAIL("%s: cannot keep its numbers in a temporary file: %s", array->path, strerror(errno));
+  return spill_write(grid->spool, values, count * width * sizeof(double));
 }
 
 static Status spool_piece(Grid *grid, Span text) {
@@ -221,11 +218,12 @@ static Status spool_stream(Grid *grid, Stream *stream) {
 }
 
 Status grid_spool(Array *array, const ArrayOptions *options) {
-  Grid grid = {array, options->separator, .line = 1, .spool = tmpfile()};
-  if (!grid.spool) return FAIL("cannot make a temporary file: %s", strerror(errno));
+  Grid grid = {array, options->separator, .line = 1};
+  TRY(spill_open(&grid.spool));
   Stream stream = {0};
   Status status = stream_open(&stream, array->path, array->descriptor, options->encoding);
   if (!status) status = spool_stream(&grid, &stream);
+  if (!status) status = spill_rewind(grid.spool);
   stream_close(&stream);
   array->descriptor = dup(fileno(grid.spool));
   fclose(grid.spool);

@@ -74,27 +74,22 @@ static void append_hdf5(CodesFile *file, const Codes *codes) {
   dense_append_numerals(store, "obs/_index", digits_of(file->signals), codes->first, codes->count);
 }
 
-static void mark(Store *store, const char *name, const char *type, const char *version) {
-  store_texts(store, name, "encoding-type", &type, STORE_SCALAR);
-  store_texts(store, name, "encoding-version", &version, STORE_SCALAR);
-}
-
 static void finish_hdf5(CodesFile *file, const cJSON *notes) {
   Store *store = &file->store;
   dense_append_numerals(store, "var/_index", digits_of(file->atoms), 0, file->atoms);
-  mark(store, "X", "csr_matrix", "0.1.0");
+  anndata_mark(store, "X", "csr_matrix", "0.1.0");
   store_numbers(store, "X", "shape", STORED_INT64, (int64_t[]){file->written, file->atoms}, 2);
   for (int by_signal = 0; by_signal < 2; by_signal++) {
     const char *frame = by_signal ? "obs" : "var";
-    mark(store, frame, "dataframe", "0.2.0");
+    anndata_mark(store, frame, "dataframe", "0.2.0");
     store_texts(store, frame, "_index", &(const char *){"_index"}, STORE_SCALAR);
     store_texts(store, frame, "column-order", COLUMNS, by_signal ? LENGTH(COLUMNS) : 0);
-    mark(store, by_signal ? "obs/_index" : "var/_index", "string-array", "0.2.0");
+    anndata_mark(store, by_signal ? "obs/_index" : "var/_index", "string-array", "0.2.0");
   }
   for (int i = 0; i < LENGTH(COLUMNS); i++) {
     char name[32];
     snprintf(name, sizeof name, "obs/%s", COLUMNS[i]);
-    mark(store, name, "array", "0.2.0");
+    anndata_mark(store, name, "array", "0.2.0");
   }
   anndata_write_notes(store, notes);
 }
@@ -127,8 +122,8 @@ typedef struct {
 static void write_entry(Line *line, int64_t at, const void *context) {
   const CodesFile *file = ((const Listing *)context)->file;
   const Codes *codes = ((const Listing *)context)->codes;
-  line_double(line, (double)(codes->first + range_of(codes->offsets, codes->count, at)));
-  line_double(line, codes->atoms[at]);
+  line_integer(line, codes->first + range_of(codes->offsets, codes->count, at));
+  line_integer(line, codes->atoms[at]);
   for (int part = 0; part < file->parts; part++)
     if (file->precision == PRECISION_DOUBLE)
       line_double(line, codes->values[at * file->parts + part]);
@@ -175,7 +170,7 @@ Status codes_file_append(CodesFile *file, const Codes *codes) {
 
 Status codes_file_close(CodesFile *file, const cJSON *notes, Status status) {
   if (file->format == CODES_NPY) return writer_close(&file->writer, status);
-  if (file->format == CODES_TABLE) return writer_close(&file->table.writer, status);
+  if (file->format == CODES_TABLE) return file->table.comm ? table_close(&file->table, status) : status;
   if (!status && file->written == 0) status = REFUSE("there are no signals to write");
   if (store_check(&file->store, status)) finish_hdf5(file, notes);
   return store_finish(&file->store);
