@@ -95,12 +95,13 @@ static Status run(Call *call) {
   if (writes && !arguments->dictionary) TRY(signal_check_report(call));
 
   Results results = {0};
-  Status status = job->comm.rank == 0 ? results_open(&results, &problem, writes ? &call->output : NULL,
-                                                     arguments->reference, &text, arguments->common.memory)
-                                      : NULL;
+  Status status = job->comm.rank == 0
+                      ? signal_results_open(&results, &problem, writes ? &call->output : NULL,
+                                            arguments->reference, &text, arguments->common.memory)
+                      : NULL;
   if (!status) status = recover(job, &problem, &arguments->settings, arguments->common.memory, &results);
   job_phase(job, "write");
-  TRY(results_close(&results, &job->report, comm_agree(&job->comm, status)));
+  TRY(signal_results_close(&results, &job->report, comm_agree(&job->comm, status)));
   if (results.unconverged)
     job_say(job, "%lld signals did not converge within --max-iterations", (long long)results.unconverged);
   return writes && call->output.is_direct ? NULL : call_print_result(call, NULL);

@@ -141,7 +141,7 @@ static Status finish_round(const Recovery *recovery, Codes codes) {
     SCOPED Arena received = {0};
     Codes passed = codes;
     TRY(codes_pass(&job->comm, &received, rank, recovery->problem->shape.parts, &passed));
-    if (job->comm.rank == 0) TRY(results_take(recovery->results, &passed));
+    if (job->comm.rank == 0) TRY(signal_results_take(recovery->results, &passed));
   }
   return NULL;
 }

@@ -29,8 +29,8 @@ static Status open_planted(Results *results, const char *path, const ArrayOption
                 problem->shape.count);
 }
 
-Status results_open(Results *results, const Problem *problem, const Output *output, const char *reference,
-                    const ArrayOptions *options, int64_t memory_limit) {
+Status signal_results_open(Results *results, const Problem *problem, const Output *output,
+                           const char *reference, const ArrayOptions *options, int64_t memory_limit) {
   *results = (Results){
       problem, .piece_bytes = memory_limit < 0 ? PIECE_BYTES : smaller(PIECE_BYTES, memory_limit / 4)};
   bool is_sampled = problem->demodulator.frame;
@@ -125,7 +125,7 @@ static Status compare_codes(Results *results, const Codes *codes) {
   return NULL;
 }
 
-Status results_take(Results *results, const Codes *codes) {
+Status signal_results_take(Results *results, const Codes *codes) {
   if (codes->count == 0) return NULL;
   results->signals += codes->count;
   results->atoms += codes->offsets[codes->count];
@@ -145,7 +145,7 @@ static double decibels(double energy, double error) {
   return -10 * log10(error > 0 ? fmax(finest, error / energy) : finest);
 }
 
-Status results_close(Results *results, Report *report, Status status) {
+Status signal_results_close(Results *results, Report *report, Status status) {
   double signals = (double)larger(1, results->signals);
   json_set_number(report->result, "signals", (double)results->signals);
   json_set_number(report->result, "mean_atoms", (double)results->atoms / signals);

@@ -20,9 +20,9 @@ typedef struct {
 } Results;
 
 // `output` and `reference` may be NULL.
-Status results_open(Results *results, const Problem *problem, const Output *output, const char *reference,
-                    const ArrayOptions *options, int64_t memory_limit);
+Status signal_results_open(Results *results, const Problem *problem, const Output *output,
+                           const char *reference, const ArrayOptions *options, int64_t memory_limit);
 // Takes the next signals, which are whole frames.
-Status results_take(Results *results, const Codes *codes);
-// Always follows results_open, with the outcome so far. Adds the figures to the report.
-Status results_close(Results *results, Report *report, Status status);
+Status signal_results_take(Results *results, const Codes *codes);
+// Always follows signal_results_open, with the outcome so far. Adds the figures to the report.
+Status signal_results_close(Results *results, Report *report, Status status);
