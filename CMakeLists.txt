@@ -54,6 +54,7 @@ set(LODE_SINGLE_ONLY "/(core|itemsets|text)/[^/]*$|/(core|itemsets|text)/cpu/[^/
 include(cmake/cpu_kernels.cmake)
 include(cmake/cuda.cmake)
 include(cmake/text.cmake)
+include(cmake/signal.cmake)
 
 file(GLOB commands CONFIGURE_DEPENDS src/cli/*.c)
 add_executable(lode ${commands})
