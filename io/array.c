@@ -7,8 +7,8 @@
 #include <unistd.h>
 
 #include "io/hdf5/dense.h"
+#include "io/lines/grid.h"
 #include "io/npy.h"
-#include "io/text/grid.h"
 
 // Decoded within a core's first cache or two.
 enum { PIECE_PARTS = 4096 };

@@ -5,7 +5,7 @@
 
 #include "core/name_table.h"
 #include "core/sparse.h"
-#include "io/text/numbers.h"
+#include "io/lines/numbers.h"
 
 typedef struct {
   double number;

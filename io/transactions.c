@@ -5,8 +5,8 @@
 #include "comm/partition.h"
 #include "io/hdf5/anndata_read.h"
 #include "io/hdf5/growing.h"
+#include "io/lines/baskets.h"
 #include "io/table.h"
-#include "io/text/baskets.h"
 
 static Status take_rows(Arena *arena, const Sparse *matrix, Transactions *transactions) {
   transactions->count = matrix->rows;

@@ -7,8 +7,8 @@
 #include <sys/stat.h>
 
 #include "io/hdf5/anndata_read.h"
+#include "io/lines/delimited.h"
 #include "io/output.h"
-#include "io/text/delimited.h"
 
 // A LIBPMF folder's file `meta`: the shape, then the count and name of the training and the test file.
 typedef struct {

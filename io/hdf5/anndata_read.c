@@ -207,7 +207,7 @@ Status anndata_read_triples(Comm *comm, Arena *arena, const char *path, const Tr
   SCOPED_SOURCE Source source = {0};
   TRY(source_open(&source, path));
   if (*source.kind && strcmp(source.kind, RATINGS_KIND) != 0)
-    return REFUSE("%s: this holds a %s, not ratings", path, source.kind);
+    return REFUSE("%s: this file's kind is %s, not ratings", path, source.kind);
   TRY(anndata_read_names(&source, &scratch, "obs", &triples->row_names));
   TRY(anndata_read_names(&source, &scratch, "var", &triples->column_names));
   Reading reading = {comm, source, options, .shape = {triples->row_names.count, triples->column_names.count}};

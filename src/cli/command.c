@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "core/names.h"
+#include "io/lines/fields.h"
 #include "io/table.h"
-#include "io/text/fields.h"
 
 const Command *const COMMANDS[] = {&factor_train_command,
                                    &factor_evaluate_command,

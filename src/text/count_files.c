@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "io/text/numbers.h"
+#include "io/lines/numbers.h"
 
 bool names_hdf5(const char *path) {
   return has_extension(path, ".h5") || has_extension(path, ".h5ad") || has_extension(path, ".hdf5");

@@ -1,6 +1,6 @@
 #include "text/scan.h"
 
-#include "io/text/corpus.h"
+#include "io/lines/corpus.h"
 #include "text/forms.h"
 
 _Static_assert(FEED_MARGIN >= WORD_BYTES_LIMIT + 8 + WORD_PADDING,

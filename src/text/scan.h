@@ -6,7 +6,7 @@
 #include "text/lexicon.h"
 #include "text/settings.h"
 
-// A rank's tokens, put aside for a second pass. The rounds are those of io/text/corpus.h.
+// A rank's tokens, put aside for a second pass. The rounds are those of io/lines/corpus.h.
 typedef struct {
   Spool spool;  // Of int32_t: a spelling's number, NO_WORD or DOCUMENT_END.
   int64_t rounds, *round_ends;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "comm/job.h"
-#include "io/text/feed.h"
+#include "io/lines/feed.h"
 
 typedef enum { TOKENS_WORDS, TOKENS_SPACES } TokenRule;
 

@@ -3,8 +3,8 @@
 #include <strings.h>
 
 #include "io/hdf5/anndata_read.h"
+#include "io/lines/fields.h"
 #include "io/output.h"
-#include "io/text/fields.h"
 #include "text/forms.h"
 
 #define TSV_HEADER "word\tcount"

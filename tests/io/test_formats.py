@@ -138,7 +138,7 @@ def test_info(lode, ratings):
     for kind in ("model", "ratings"):
         found = dict(lode("info", f"{kind}.h5").rows)
         assert [found[key] for key in ("kind", "format", "rows", "ratings")] == [kind, "1", "120", str(len(ratings[0]))]
-    lode.refuses(["factor", "train", "model.h5"], "holds a model")
+    lode.refuses(["factor", "train", "model.h5"], "kind is model")
     lode.refuses(["factor", "recommend", "ratings.h5"], "not a model")
 
 

@@ -4,7 +4,7 @@
 
 #include "core/names.h"
 #include "core/random.h"
-#include "io/text/numbers.h"
+#include "io/lines/numbers.h"
 #include "support/harness.h"
 
 static void writes_floats_that_read_back(void **state) {

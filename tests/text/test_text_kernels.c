@@ -1,7 +1,7 @@
 #include <math.h>
 #include <stdio.h>
 
-#include "io/text/feed.h"
+#include "io/lines/feed.h"
 #include "support/harness.h"
 #include "text/forms.h"
 #include "text/runs.h"

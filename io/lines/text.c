@@ -1,4 +1,4 @@
-#include "io/text/text.h"
+#include "io/lines/text.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "io/text/fields.h"
+#include "io/lines/fields.h"
 
 enum {
   BLOCK_BYTES = 256 << 10,  // Read and parsed within a core's own cache.

@@ -1,13 +1,13 @@
-#include "io/text/baskets.h"
+#include "io/lines/baskets.h"
 
 #include <omp.h>
 
 #include "comm/partition.h"
 #include "core/words.h"
 #include "io/bins.h"
-#include "io/text/basket_format.h"
-#include "io/text/fields.h"
-#include "io/text/text.h"
+#include "io/lines/basket_format.h"
+#include "io/lines/fields.h"
+#include "io/lines/text.h"
 
 enum { QUOTED_BYTES = 60 };
 

@@ -1,4 +1,4 @@
-#include "io/text/fields.h"
+#include "io/lines/fields.h"
 
 #include <string.h>
 

@@ -1,11 +1,11 @@
-#include "io/text/basket_format.h"
+#include "io/lines/basket_format.h"
 
 #include <ctype.h>
 #include <stdlib.h>
 #include <strings.h>
 
-#include "io/text/fields.h"
-#include "io/text/numbers.h"
+#include "io/lines/fields.h"
+#include "io/lines/numbers.h"
 
 // So many rows make a pattern plain.
 enum { SAMPLE_ROWS = 200, PLAIN_ROWS = 8, RARE_CUT = 20, KEY_BYTES = 32 };

@@ -1,8 +1,8 @@
-#include "io/text/delimited.h"
+#include "io/lines/delimited.h"
 
 #include "comm/partition.h"
-#include "io/text/records.h"
-#include "io/text/text.h"
+#include "io/lines/records.h"
+#include "io/lines/text.h"
 
 typedef struct {
   Comm *comm;

@@ -1,12 +1,12 @@
-#include "io/text/layout.h"
+#include "io/lines/layout.h"
 
 #include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
 
-#include "io/text/fields.h"
-#include "io/text/numbers.h"
+#include "io/lines/fields.h"
+#include "io/lines/numbers.h"
 
 enum { SAMPLE_RECORDS = 200, KEY_BYTES = 64, KEYS_PER_ROLE = 24 };
 

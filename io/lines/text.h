@@ -5,7 +5,7 @@
 #pragma once
 
 #include "comm/comm.h"
-#include "io/text/stream.h"
+#include "io/lines/stream.h"
 
 // The most that a layout is judged by, and so the longest header.
 enum { TEXT_HEAD_BYTES = 256 << 10 };

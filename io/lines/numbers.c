@@ -1,4 +1,4 @@
-#include "io/text/numbers.h"
+#include "io/lines/numbers.h"
 
 #include <math.h>
 #include <stdio.h>

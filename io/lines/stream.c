@@ -1,4 +1,4 @@
-#include "io/text/stream.h"
+#include "io/lines/stream.h"
 
 #include <errno.h>
 #include <iconv.h>
@@ -6,7 +6,7 @@
 #include <unistd.h>
 #include <zlib.h>
 
-#include "io/text/fields.h"
+#include "io/lines/fields.h"
 
 // No character takes more than EXPANSION times as many bytes in UTF-8.
 enum { READ_BYTES = 256 << 10, EXPANSION = 4 };

@@ -1,12 +1,12 @@
-#include "io/text/feed.h"
+#include "io/lines/feed.h"
 
 #include <errno.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "core/utf8.h"
+#include "io/lines/json_lines.h"
 #include "io/spool.h"
-#include "io/text/json_lines.h"
 
 enum { LEAST_FILL = 64 << 10 };
 

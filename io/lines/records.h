@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/name_table.h"
-#include "io/text/layout.h"
+#include "io/lines/layout.h"
 
 // In a file of blocks, a heading has no row, and the entries under it have no column yet.
 enum { NO_CODE = -1 };

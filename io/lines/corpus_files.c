@@ -1,4 +1,4 @@
-#include "io/text/corpus_files.h"
+#include "io/lines/corpus_files.h"
 
 #include <errno.h>
 #include <fcntl.h>

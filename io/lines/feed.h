@@ -2,8 +2,8 @@
 // surrounds the parts come before and after them: the file's own where a part cuts it, otherwise newlines.
 #pragma once
 
-#include "io/text/corpus_files.h"
-#include "io/text/stream.h"
+#include "io/lines/corpus_files.h"
+#include "io/lines/stream.h"
 
 enum { FEED_MARGIN = 1024 };
 

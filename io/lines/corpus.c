@@ -1,8 +1,8 @@
-#include "io/text/corpus.h"
+#include "io/lines/corpus.h"
 
 #include <string.h>
 
-#include "io/text/json_lines.h"
+#include "io/lines/json_lines.h"
 
 enum { MARGINS = 2 * FEED_MARGIN };
 

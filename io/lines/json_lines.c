@@ -1,4 +1,4 @@
-#include "io/text/json_lines.h"
+#include "io/lines/json_lines.h"
 
 #include <cjson/cJSON.h>
 #include <string.h>

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "core/worker.h"
-#include "io/text/feed.h"
+#include "io/lines/feed.h"
 
 typedef struct {
   const char *bytes;  // With FEED_MARGIN bytes of the surrounding text on both sides.

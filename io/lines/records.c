@@ -1,10 +1,10 @@
-#include "io/text/records.h"
+#include "io/lines/records.h"
 
 #include <float.h>
 #include <math.h>
 
-#include "io/text/fields.h"
-#include "io/text/numbers.h"
+#include "io/lines/fields.h"
+#include "io/lines/numbers.h"
 
 enum { QUOTED_BYTES = 60 };
 

@@ -1,13 +1,13 @@
-#include "io/text/grid.h"
+#include "io/lines/grid.h"
 
 #include <stdio.h>
 #include <strings.h>
 #include <unistd.h>
 
+#include "io/lines/fields.h"
+#include "io/lines/numbers.h"
+#include "io/lines/stream.h"
 #include "io/spill.h"
-#include "io/text/fields.h"
-#include "io/text/numbers.h"
-#include "io/text/stream.h"
 
 enum { PIECE_BYTES = 2 << 20, LINE_BYTES_LIMIT = 256 << 20, QUOTED_BYTES = 40 };
 
