@@ -2,10 +2,18 @@
 #include "core/cpu/vector.h"
 #include "factor/rules.h"
 
-enum { BLOCK_BYTES = 512 << 10, RATINGS_PER_VISIT = 6, STRANDS = 4, USER_AHEAD = 5 };
+enum {
+  BLOCK_BYTES = 512 << 10,
+  RATINGS_PER_WORKER = 2048,
+  RATINGS_PER_VISIT = 6,
+  STRANDS = 4,
+  USER_AHEAD = 5
+};
 
 Grid VARIANT(grid)(const Device *device, const View *view, int64_t items, bool exclusive) {
-  int workers = (int)larger(1, smaller(device->units, items));
+  // On a handful of ratings, threads would gain no time and only lose each other's updates.
+  int workers =
+      (int)larger(1, smaller(smaller(device->units, items), view->ratings.count / RATINGS_PER_WORKER));
   // Finer blocks stop paying when a user is fetched for too few ratings.
   int64_t to_fit = divide_up(items * view->own.stride * (int64_t)sizeof(Real), BLOCK_BYTES);
   int64_t to_pay = view->ratings.count * items / larger(1, (int64_t)view->ratings.rows * view->other.count) /
