@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
+#include <utf8proc.h>
 
 #include "io/lines/fields.h"
 #include "io/lines/numbers.h"
@@ -151,12 +152,20 @@ static bool is_missing_value(Span text) {
   return false;
 }
 
+// In any script.
+static bool starts_with_digit(Span text) {
+  utf8proc_int32_t first = 0;
+  return utf8proc_iterate((const utf8proc_uint8_t *)text.bytes, (utf8proc_ssize_t)text.length, &first) > 0 &&
+         utf8proc_category(first) == UTF8PROC_CATEGORY_ND;
+}
+
 // Tells the first line of data, even a bad one, from a title or a header: a bad line must be reported.
 static bool is_data(const Cursor *cursor, const int fields[ROLES], ValueNeed need) {
   const Record *record = &cursor->record;
   Span value = cell(record, fields[ROLE_VALUE]);
   Span ids[2] = {cell(record, fields[ROLE_ROW]), cell(record, fields[ROLE_COLUMN])};
-  if (is_number(ids[0]) || is_number(value) || is_missing_value(value)) return true;
+  if (is_number(ids[0]) || is_number(value) || starts_with_digit(value) || is_missing_value(value))
+    return true;
   Cursor below = *cursor;
   int seen = 0, numbers[ROLES] = {0};
   for (; seen < SAMPLE_RECORDS && advance(&below); seen++)

@@ -145,6 +145,8 @@ GOOD = lines("{},{},{}\n")
         (GOOD + "x" * 5000 + ",2,3\n", 81, "longer than 4096"),
         ("1,2,nan\n" + GOOD, 1, "not a finite number"),
         ("1,2\n" + GOOD, 1, "short"),
+        ("１,１,５\n" + GOOD, 1, "not a number"),
+        ("ann,tea,3stars\n" + GOOD, 1, "not a number"),
         ("u1,i1,oops\nu2,i1,3\nu2,i2,4\n", 1, "not a number"),
         ("ann,tea\nbob,tea,3\nbob,jam,4\n", 1, "short"),
         ("user,item,rating\nann,tea,lots\nbob,jam,4\n", 2, "not a number"),
@@ -156,7 +158,7 @@ GOOD = lines("{},{},{}\n")
         ("user,item,rating\n", 1, "empty"),
         ("%%MatrixMarket matrix coordinate real general\n2 2 1\n3 1 1\n", 3, "outside"),
     ],
-    ids=range(23),
+    ids=range(25),
 )
 def test_bad_text_is_refused(lode, content, line, cause):
     Path("bad.csv").write_bytes(content.encode())
