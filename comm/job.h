@@ -43,6 +43,8 @@ void job_expect(Job *job, double core_seconds);
 
 // Settles the device and the link, alike on all ranks.
 Status job_choose_device(Job *job, double core_seconds);
+// Closes a GPU that was started and never chosen.
+void job_abandon_start(Job *job);
 
 // From now on, time and traffic count toward this phase of the report.
 void job_phase(Job *job, const char *name);
