@@ -41,6 +41,7 @@ static Status check_launch(const Comm *comm) {
 
 Status comm_open(Comm *comm) {
   *comm = (Comm){.size = 1, .local_size = 1, .launched = comm_launcher() != NULL};
+  Status status = watch_start(&comm->watch);
   if (comm->launched) {
     int provided = 0;
     MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &provided);
@@ -52,14 +53,14 @@ Status comm_open(Comm *comm) {
     MPI_Comm_size(node, &comm->local_size);
     MPI_Comm_free(&node);
   }
-  return check_launch(comm);
+  return status ? status : check_launch(comm);
 }
 
 void comm_close(Comm *comm) {
-  if (!comm->launched) return;
   // A launcher kills the rest when one rank exits with an error, so the message has to be out by then.
-  MPI_Barrier(MPI_COMM_WORLD);
-  if (!comm->skips_finalize) MPI_Finalize();
+  if (comm->launched) MPI_Barrier(MPI_COMM_WORLD);
+  if (comm->launched && !comm->skips_finalize) MPI_Finalize();
+  watch_stop(comm->watch);
 }
 
 Status comm_cores(Comm *comm, int *cores) {

@@ -6,6 +6,7 @@
 // and the lowest rank that failed tells the cause.
 #pragma once
 
+#include "comm/watch.h"
 #include "core/arena.h"
 
 typedef struct {
@@ -15,6 +16,7 @@ typedef struct {
   int failed_with;             // The exit code, once the ranks have agreed that the run failed.
   bool skips_finalize;         // Set on all ranks or none.
   int64_t bytes_sent;
+  Watch *watch;
 } Comm;
 
 Status comm_open(Comm *comm);

@@ -74,10 +74,11 @@ Status output_prepare(Output *output, Comm *comm, const char *path, const char *
   if (path && comm->rank == 0) TRY(check_path(output, inputs, input_count));
   if (path) TRY(comm_broadcast(comm, output, sizeof *output));
   output->path = path;
+  if (!output->is_direct) watch_draft(comm->watch, output->draft);
   return NULL;
 }
 
-static bool sync_path(const char *path) {
+bool sync_path(const char *path) {
   int descriptor = open(path, O_RDONLY | O_CLOEXEC);
   if (descriptor < 0) return false;
   // Some file systems cannot sync a folder.
@@ -93,10 +94,8 @@ Status output_conclude(const Output *output, Status status) {
     status = FAIL("cannot write %s: %s", output->path, strerror(errno));
   char folder[PATH_MAX];
   memcpy(folder, output->target, sizeof folder);
-  if (status)
-    unlink(output->draft);
-  else
-    sync_path(dirname(folder));
+  if (!status) sync_path(dirname(folder));
+  if (status && !output->is_kept) unlink(output->draft);
   return status;
 }
 
@@ -107,9 +106,10 @@ static Status cannot_write(const Output *output) {
 Status writer_open(Writer *writer, const Output *output) {
   int descriptor = !output->path       ? dup(STDOUT_FILENO)
                    : output->is_direct ? open(output->path, O_WRONLY | O_APPEND | O_CLOEXEC)
+                   : output->is_kept   ? open(output->draft, O_WRONLY | O_APPEND | O_CLOEXEC)
                                        : open(output->draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
   if (descriptor < 0) return cannot_write(output);
-  *writer = (Writer){output, descriptor};
+  *writer = (Writer){output, descriptor, output->is_kept && lseek(descriptor, 0, SEEK_END) > 0};
   return NULL;
 }
 

@@ -9,6 +9,7 @@ typedef struct {
   const char *path;  // As the user gave it; NULL for standard output.
   char target[PATH_MAX], draft[PATH_MAX];
   bool is_direct;  // Standard output, a pipe or a device: there is no draft.
+  bool is_kept;    // The draft outlasts a failure, and the next run appends to it.
 } Output;
 
 // In any letter case. False for NULL.
@@ -26,6 +27,7 @@ Status output_conclude(const Output *output, Status status);
 typedef struct {
   const Output *output;
   int descriptor;
+  bool continues;  // What an earlier run began.
 } Writer;
 
 Status writer_open(Writer *writer, const Output *output);
@@ -38,3 +40,6 @@ Status writer_append_from(const Writer *writer, Comm *comm, int rank, Span bytes
 
 // Starts what has been written on its way to the disk, so that the final sync has little left to do.
 void start_writeback(int descriptor);
+
+// Of a file or a folder. Sets errno if it fails.
+bool sync_path(const char *path);

@@ -145,7 +145,7 @@ Status table_open(Table *table, Comm *comm, const Output *output, const char *he
   TRY(arena_status(&scratch));
   for (char *c = text; table->is_csv && (c = strchr(c, '\t'));) *c = ',';
   TRY(writer_open(&table->writer, output));
-  return writer_append(&table->writer, span_of(text));
+  return table->writer.continues ? NULL : writer_append(&table->writer, span_of(text));
 }
 
 typedef struct {

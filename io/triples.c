@@ -62,17 +62,24 @@ static Status list_folder(Arena *arena, const char *folder, const char ***paths,
   return *count ? arena_status(arena) : REFUSE("%s: the folder is empty", folder);
 }
 
+Status triples_files(Arena *arena, const char *path, const char ***paths, int *count) {
+  Meta meta;
+  TRY(read_meta(arena, path, &meta));
+  if (!meta.paths[0] && is_folder(path)) return list_folder(arena, path, paths, count);
+  *paths = NEW(arena, const char *, *count = 1);
+  TRY(arena_status(arena));
+  **paths = meta.paths[0] ? meta.paths[0] : path;
+  return NULL;
+}
+
 Status triples_read(Comm *comm, Arena *arena, const char *path, const TripleOptions *options,
                     Triples *triples) {
   SCOPED Arena scratch = {0};
   Meta meta;
-  const char **paths = &path;
-  int path_count = 1;
+  const char **paths = NULL;
+  int path_count = 0;
   TRY(read_meta(&scratch, path, &meta));
-  if (meta.paths[0])
-    paths = meta.paths;
-  else if (is_folder(path))
-    TRY(list_folder(&scratch, path, &paths, &path_count));
+  TRY(triples_files(&scratch, path, &paths, &path_count));
   TRY(is_hdf5(path) ? anndata_read_triples(comm, arena, path, options, triples)
                     : delimited_read(comm, arena, paths, path_count, options, triples));
 

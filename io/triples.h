@@ -35,6 +35,9 @@ typedef struct {
 Status triples_read(Comm *comm, Arena *arena, const char *path, const TripleOptions *options,
                     Triples *triples);
 
+// The files that triples_read reads for `path`, which may be a folder.
+Status triples_files(Arena *arena, const char *path, const char ***paths, int *count);
+
 // The test file that a LIBPMF folder names, or NULL.
 Status triples_test_file(Arena *arena, const char *path, const char **test_path);
 

@@ -27,7 +27,8 @@ hid_t access_properties(void) {
 
 hid_t memory_type(StoredType type) {
   if (type != STORED_BOOL)
-    return H5Tcopy(type == STORED_INT32   ? H5T_NATIVE_INT32
+    return H5Tcopy(type == STORED_BYTE    ? H5T_NATIVE_UINT8
+                   : type == STORED_INT32 ? H5T_NATIVE_INT32
                    : type == STORED_INT64 ? H5T_NATIVE_INT64
                    : type == STORED_FLOAT ? H5T_NATIVE_FLOAT
                                           : H5T_NATIVE_DOUBLE);

@@ -13,11 +13,16 @@ enum { LODE_FORMAT = 1 };
 #define ITEMSETS_KIND "itemsets"
 #define SAMPLES_KIND "samples"
 #define CODES_KIND "codes"
+#define CHECKPOINT_KIND "checkpoint"
 
-typedef enum { STORED_BOOL, STORED_INT32, STORED_INT64, STORED_FLOAT, STORED_DOUBLE } StoredType;
+typedef enum { STORED_BOOL, STORED_BYTE, STORED_INT32, STORED_INT64, STORED_FLOAT, STORED_DOUBLE } StoredType;
 
 static inline StoredType stored_real(Precision precision) {
   return precision == PRECISION_DOUBLE ? STORED_DOUBLE : STORED_FLOAT;
+}
+
+static inline size_t stored_bytes(StoredType type) {
+  return type <= STORED_BYTE ? 1 : type == STORED_INT32 || type == STORED_FLOAT ? 4 : 8;
 }
 
 // Rows `first` to `first + count` of an array of `rows` rows. A width of 0 makes it one-dimensional.

@@ -3,13 +3,14 @@
 
 #include "cli/options.h"
 #include "comm/job.h"
-
+#include "io/checkpoint/checkpoint.h"
 #include "io/output.h"
 #include "io/triples.h"
 
 // What the shared option tables set. A command's own options fill a struct that starts with this one.
 typedef struct {
   JobOptions job;
+  CheckpointOptions checkpoint;
   const char *output, *report;
   const char *encoding, *separator, *columns;
   bool implicit;
@@ -20,14 +21,18 @@ typedef struct {
 
 typedef struct {
   Job *job;
+  const struct Command *command;
   Arguments *arguments;
   const char *const *operands;
   int operand_count;
-  Output output;  // Checked before the command runs.
+  Texts inputs;           // The operands, and the other files that options name for reading.
+  Output output, report;  // Checked before the command runs.
+  Checkpoint checkpoint;
+  bool can_resume;
   Arena memory, device_memory;
 } Call;
 
-typedef struct {
+typedef struct Command {
   const char *name;
   Syntax syntax;
   int least_operands, most_operands;
@@ -44,7 +49,12 @@ extern const Command factor_train_command, factor_evaluate_command, factor_predi
     generate_command, doctor_command;
 
 // Every command has RUN_OPTIONS.
-extern const Option RUN_OPTIONS[], TEXT_OPTIONS[], TABLE_OPTIONS[], COUNT_OPTIONS[], MEMORY_OPTIONS[];
+extern const Option RUN_OPTIONS[], TEXT_OPTIONS[], TABLE_OPTIONS[], COUNT_OPTIONS[], MEMORY_OPTIONS[],
+    CHECKPOINT_OPTIONS[];
+
+// For a command with CHECKPOINT_OPTIONS, before it reads anything long or records options of its own.
+// `inputs` lists every file that it reads; NULL stands for the call's.
+Status call_open_checkpoint(Call *call, const Texts *inputs);
 
 Status call_triple_options(const Call *call, ValueNeed values, TimeNeed times, TripleOptions *options);
 

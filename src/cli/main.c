@@ -49,25 +49,41 @@ static Status write_report(Job *job, const Command *command, const Output *outpu
   return writer_close(&writer, status);
 }
 
+// A run that has stopped early reports too. All ranks have stopped together, so they can go on together.
+static Status conclude(Call *call, Status status) {
+  Job *job = call->job;
+  if (call->checkpoint.has_stopped) {
+    status = comm_agree(&job->comm, status);
+    job->comm.failed_with = 0;
+  } else if (status) {
+    return status;
+  }
+  if (call->can_resume)
+    json_set(job->report.result, "resumed", cJSON_CreateBool(call->checkpoint.is_resumed));
+  if (status) json_set(job->report.result, "stopped", cJSON_CreateTrue());
+  return status_first(status,
+                      call->arguments->report ? write_report(job, call->command, &call->report) : NULL);
+}
+
 static Status run_parsed(Call *call, const Command *command, const Parsed *parsed) {
   Job *job = call->job;
   Arguments *arguments = call->arguments;
+  call->command = command;
   call->operands = parsed->operands.texts;
   call->operand_count = parsed->operands.count;
+  call->inputs = parsed->inputs;
   if (call->operand_count < command->least_operands || call->operand_count > command->most_operands)
     return REFUSE("usage: lode %s [OPTION...] %s", command->name,
                   command->syntax.operands ? command->syntax.operands : "");
+  if (arguments->checkpoint.path) watch_defer_signals(job->comm.watch);
   TRY(job_configure(job, &arguments->job));
-  Output report;
-  TRY(output_prepare(&call->output, &job->comm, arguments->output, parsed->inputs.texts,
-                     parsed->inputs.count));
-  TRY(output_prepare(&report, &job->comm, arguments->report, parsed->inputs.texts, parsed->inputs.count));
-  if (!report.is_direct && strcmp(report.target, call->output.target) == 0)
-    return REFUSE("cannot write %s: it is both the output and the report", report.path);
+  TRY(output_prepare(&call->output, &job->comm, arguments->output, call->inputs.texts, call->inputs.count));
+  TRY(output_prepare(&call->report, &job->comm, arguments->report, call->inputs.texts, call->inputs.count));
+  if (!call->report.is_direct && strcmp(call->report.target, call->output.target) == 0)
+    return REFUSE("cannot write %s: it is both the output and the report", call->report.path);
   options_record(&command->syntax, arguments, job->report.options);
   job_phase(job, "load");
-  TRY(command->run(call));
-  return arguments->report ? write_report(job, command, &report) : NULL;
+  return conclude(call, command->run(call));
 }
 
 static Status run_command(Call *call, const Command *command, int argc, char **argv) {
@@ -112,6 +128,7 @@ int main(int argc, char **argv) {
   if (status && *status->message) complain(&job.comm, status);
   int exit_code = status ? status->exit_code : EXIT_SUCCESS;
   status_free(status);
+  checkpoint_close(&call.checkpoint, exit_code == EXIT_SUCCESS);
   arena_free(&call.device_memory);
   arena_free(&call.memory);
   job_close(&job);

@@ -83,6 +83,19 @@ static Status read_size(const Option *option, const char *text, int64_t *bytes) 
   return NULL;
 }
 
+static Status read_duration(const Option *option, const char *text, double *seconds) {
+  static const char units[] = "smhd";
+  static const double lengths[] = {1, 60, 3600, 86400};
+  char *end = NULL;
+  *seconds = strtod(text, &end);
+  const char *unit = end != text && *end && !end[1] ? strchr(units, tolower((unsigned char)*end)) : NULL;
+  if (!unit || !(*seconds >= 0 && isfinite(*seconds)))
+    return REFUSE("--%s takes a time with its unit, such as 0.5s, 90s, 15m or 8h, not \"%s\"", option->name,
+                  text);
+  *seconds *= lengths[unit - units];
+  return NULL;
+}
+
 static Status append(Arena *arena, Texts *list, const char *text) {
   if ((list->count & (list->count - 1)) == 0)
     list->texts = arena_resize(arena, list->texts, list->count, 2 * list->count + 1, sizeof text);
@@ -111,6 +124,8 @@ Status option_read(Arena *arena, const Option *option, const char *text, void *v
       return NULL;
     case OPTION_SIZE:
       return read_size(option, text, value);
+    case OPTION_DURATION:
+      return read_duration(option, text, value);
     case OPTION_NUMBER:
       return read_number(option, text, false, &end, value);
     case OPTION_CHOICE:
@@ -132,7 +147,7 @@ static Status initialize(Arena *arena, const Option *option, void *values) {
   void *value = (char *)values + option->offset;
   if (option->kind == OPTION_INTEGER || option->kind == OPTION_CHOICE) *(int *)value = -1;
   if (option->kind == OPTION_LONG || option->kind == OPTION_SIZE) *(int64_t *)value = -1;
-  if (option->kind == OPTION_NUMBER) *(double *)value = NAN;
+  if (option->kind == OPTION_NUMBER || option->kind == OPTION_DURATION) *(double *)value = NAN;
   return option->initial ? option_read(arena, option, option->initial, values) : NULL;
 }
 
@@ -199,6 +214,7 @@ static cJSON *value_of(const Option *option, const void *value) {
     case OPTION_SIZE:
       return *(const int64_t *)value < 0 ? NULL : cJSON_CreateNumber((double)*(const int64_t *)value);
     case OPTION_NUMBER:
+    case OPTION_DURATION:
       return isnan(*(const double *)value) ? NULL : cJSON_CreateNumber(*(const double *)value);
     case OPTION_CHOICE:
       return *(const int *)value < 0 ? NULL : cJSON_CreateString(option->choices[*(const int *)value]);
@@ -211,12 +227,25 @@ static cJSON *value_of(const Option *option, const void *value) {
   }
 }
 
+enum { KEY_BYTES = 32 };
+
+static const char *key_of(const Option *option, char key[KEY_BYTES]) {
+  snprintf(key, KEY_BYTES, "%s", option->name);
+  for (char *c = key; (c = strchr(c, '-'));) *c = '_';
+  return key;
+}
+
 void options_record(const Syntax *syntax, const void *values, cJSON *object) {
+  char key[KEY_BYTES];
   for (int table = 0; table < OPTION_TABLE_LIMIT && syntax->tables[table]; table++)
-    for (const Option *option = syntax->tables[table]; option->name; option++) {
-      char key[32];
-      snprintf(key, sizeof key, "%s", option->name);
-      for (char *c = key; (c = strchr(c, '-'));) *c = '_';
-      json_set(object, key, value_of(option, (const char *)values + option->offset));
-    }
+    for (const Option *option = syntax->tables[table]; option->name; option++)
+      json_set(object, key_of(option, key), value_of(option, (const char *)values + option->offset));
+}
+
+void options_hide_inputs(const Syntax *syntax, cJSON *object) {
+  char key[KEY_BYTES];
+  for (int table = 0; table < OPTION_TABLE_LIMIT && syntax->tables[table]; table++)
+    for (const Option *option = syntax->tables[table]; option->name; option++)
+      if (option->kind == OPTION_INPUT && cJSON_HasObjectItem(object, key_of(option, key)))
+        json_set(object, key, cJSON_CreateTrue());
 }

@@ -7,16 +7,17 @@
 
 // What an option is stored as, and what it holds when it is not given and has no default.
 typedef enum {
-  OPTION_FLAG,     // bool; false
-  OPTION_INTEGER,  // int; -1
-  OPTION_LONG,     // int64_t; -1
-  OPTION_SIZE,     // int64_t bytes, written as 512M or 20G; -1
-  OPTION_NUMBER,   // double; NaN
-  OPTION_CHOICE,   // int, the place among `choices`; -1
-  OPTION_TEXT,     // const char *; NULL
-  OPTION_INPUT,    // The same, naming a file that is read.
-  OPTION_TEXTS,    // Texts, one each time the option is given.
-  OPTION_NUMBERS,  // Numbers, separated by commas.
+  OPTION_FLAG,      // bool; false
+  OPTION_INTEGER,   // int; -1
+  OPTION_LONG,      // int64_t; -1
+  OPTION_SIZE,      // int64_t bytes, written as 512M or 20G; -1
+  OPTION_NUMBER,    // double; NaN
+  OPTION_DURATION,  // double seconds, written as 0.5s, 15m or 8h; NaN
+  OPTION_CHOICE,    // int, the place among `choices`; -1
+  OPTION_TEXT,      // const char *; NULL
+  OPTION_INPUT,     // The same, naming a file that is read.
+  OPTION_TEXTS,     // Texts, one each time the option is given.
+  OPTION_NUMBERS,   // Numbers, separated by commas.
 } OptionKind;
 
 typedef struct {
@@ -40,7 +41,7 @@ typedef struct Option {
   char letter;
 } Option;
 
-enum { OPTION_TABLE_LIMIT = 8 };
+enum { OPTION_TABLE_LIMIT = 12 };
 
 typedef struct {
   const char *operands, *summary, *example;
@@ -59,6 +60,9 @@ Status options_help(const Syntax *syntax, const char *name);
 
 // Adds the options that have a value, with underscores for hyphens.
 void options_record(const Syntax *syntax, const void *values, cJSON *object);
+
+// Replaces the input files' names in such a record by true.
+void options_hide_inputs(const Syntax *syntax, cJSON *object);
 
 // For an operand, with the checks and messages of an option.
 Status option_read(Arena *arena, const Option *option, const char *text, void *values);

@@ -15,15 +15,15 @@ double clock_seconds(void) {
 
 Progress progress_start(const char *label, const char *unit, int64_t total, bool silent) {
   double now = clock_seconds();
-  return (Progress){label, unit, total, silent, isatty(STDERR_FILENO), false, now, now};
+  return (Progress){label, unit, total, 0, silent, isatty(STDERR_FILENO), false, now, now};
 }
 
 void progress_update(Progress *progress, int64_t done, const char *detail) {
   double now = clock_seconds();
-  if (progress->silent || done <= 0) return;
+  if (progress->silent || done <= progress->skipped) return;
   if (now - progress->shown < (progress->on_terminal ? TERMINAL_INTERVAL : LOG_INTERVAL)) return;
   progress->shown = now;
-  double rate = (double)done / (now - progress->started);
+  double rate = (double)(done - progress->skipped) / (now - progress->started);
   char bar[BAR_WIDTH + 4] = "";
   if (progress->on_terminal) {
     int filled = (int)(smaller(done, progress->total) * BAR_WIDTH / progress->total);

@@ -8,12 +8,14 @@ double clock_seconds(void);
 
 typedef struct {
   const char *label, *unit;
-  int64_t total;
+  int64_t total, skipped;
   bool silent, on_terminal, drawn;
   double started, shown;
 } Progress;
 
 Progress progress_start(const char *label, const char *unit, int64_t total, bool silent);
+// What an earlier run has done does not count toward the rate.
+static inline void progress_skip(Progress *progress, int64_t done) { progress->skipped = done; }
 // `detail` follows the figures, and may be empty.
 void progress_update(Progress *progress, int64_t done, const char *detail);
 // Wipes the bar.

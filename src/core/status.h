@@ -2,7 +2,8 @@
 // passes it up or frees it.
 #pragma once
 
-enum { EXIT_FAILED = 1, EXIT_BAD_INPUT = 2 };
+// A run that has stopped early has a checkpoint to resume from.
+enum { EXIT_FAILED = 1, EXIT_BAD_INPUT = 2, EXIT_STOPPED = 75 };
 
 typedef struct Failure {
   int exit_code;
