@@ -39,6 +39,25 @@ const Option LIST_OPTIONS[] = {
     {"names", OPTION_INPUT, FACTOR(names), "FILE", .help = "Add titles from a table of items and titles"},
     {0}};
 
+static Status add_files(Arena *arena, const char *path, Texts *files) {
+  const char **paths = NULL;
+  int count = 0;
+  TRY(triples_files(arena, path, &paths, &count));
+  files->texts = arena_resize(arena, files->texts, files->count, files->count + count, sizeof *paths);
+  TRY(arena_status(arena));
+  for (int i = 0; i < count; i++) files->texts[files->count++] = paths[i];
+  return NULL;
+}
+
+Status factor_open_checkpoint(Call *call) {
+  const FactorArguments *arguments = factor_arguments(call);
+  const char *inputs[] = {call->operands[0], arguments->test, arguments->test_pairs, arguments->init};
+  Texts files = {0};
+  for (int i = 0; i < LENGTH(inputs) && arguments->common.checkpoint.path; i++)
+    if (inputs[i]) TRY(add_files(&call->memory, inputs[i], &files));
+  return call_open_checkpoint(call, &files);
+}
+
 Status factor_read_ratings(Call *call, const Design *design, const char *path, TimeNeed times,
                            Dataset *ratings) {
   TripleOptions options;

@@ -27,6 +27,9 @@ extern const Option SOLVER_OPTIONS[];
 // For the lists of `recommend` and `similar`.
 extern const Option LIST_OPTIONS[];
 
+// For `train` and `tune`, whose inputs may be folders.
+Status factor_open_checkpoint(Call *call);
+
 // Ratings or counts, as the design wants them.
 Status factor_read_ratings(Call *call, const Design *design, const char *path, TimeNeed times,
                            Dataset *ratings);

@@ -117,7 +117,8 @@ static Status train(Call *call, const ModelFile *earlier) {
   json_set_number(result, "duplicates", (double)training.repeats);
   if (test.count) json_set_number(result, "test_ratings", (double)test.count);
   json_set_number(result, "lambda", model.design.lambda);
-  TRY(train_model(&problem, settings, &test, false, &model, result));
+  TRY(train_model(&problem, settings, &test, false,
+                  &(Resumption){&call->checkpoint, call->checkpoint.is_resumed, NULL}, &model, result));
   if (call->arguments->output) TRY(store_model(call, &held_out, earlier, &model));
   job_phase(job, "finish");
   return call_print_result(call, NULL);
@@ -127,6 +128,7 @@ static Status run(Call *call) {
   SCOPED_MODEL_FILE ModelFile earlier = {0};
   if (call->arguments->output) TRY(call_check_hdf5(call));
   TRY(check_holdout(call));
+  TRY(factor_open_checkpoint(call));
   if (factor_arguments(call)->init)
     TRY(model_file_open(&earlier, &call->job->comm, factor_arguments(call)->init));
   return train(call, factor_arguments(call)->init ? &earlier : NULL);
@@ -137,7 +139,7 @@ const Command factor_train_command = {
     {"RATINGS",
      "Train a recommender on ratings, plays or clicks",
      "lode factor train ratings.csv --factors 100 --holdout 0.1 -o model.h5",
-     {OPTIONS, SOLVER_OPTIONS, TEXT_OPTIONS, RUN_OPTIONS}},
+     {OPTIONS, SOLVER_OPTIONS, TEXT_OPTIONS, CHECKPOINT_OPTIONS, RUN_OPTIONS}},
     1,
     1,
     run,

@@ -4,7 +4,6 @@
 #include <stdlib.h>
 
 #include "core/random.h"
-#include "factor/solvers/solver.h"
 
 Status test_set_create(Problem *problem, const Dataset *ratings, TestSet *test) {
   *test = (TestSet){0};
@@ -113,28 +112,20 @@ static Status measure_test(Run *run, const TestSet *test, cJSON *entry) {
   return NULL;
 }
 
-// The iteration whose model is kept: the last, or with patience the best on the held-out ratings.
-typedef struct {
-  const cJSON *entry;
-  int iteration;
-  double error;
-  Model copy;
-} Best;
-
 static void copy_vectors(Run *run, const Model *to, const Model *from) {
   for (Side side = USERS; side < SIDES; side++)
     vectors_copy(run->device, from->design.precision, &to->vectors[side], &from->vectors[side]);
 }
 
-static void consider(Run *run, const cJSON *entry, int iteration, Best *best) {
+static void consider(Course *course, const cJSON *entry) {
+  Run *run = course->run;
   bool patient = run->settings->patience != UNSET;
   double error =
       run->model->design.implicit ? -json_number(entry, "test_ndcg") : json_number(entry, "test_rmse");
-  if (patient && best->entry && !(error < best->error)) return;
-  best->entry = entry;
-  best->iteration = iteration;
-  best->error = error;
-  if (patient) copy_vectors(run, &best->copy, run->model);
+  if (patient && course->best_iteration && !(error < course->best_error)) return;
+  course->best_iteration = course->iterations;
+  course->best_error = error;
+  if (patient) copy_vectors(run, &course->best, run->model);
 }
 
 static Status timed_iteration(Run *run, const Solver *solver, double *seconds) {
@@ -155,24 +146,33 @@ static void show(Progress *progress, int iteration, const cJSON *entry) {
   progress_update(progress, iteration, detail);
 }
 
-static Status iterate_until_done(Run *run, const Solver *solver, const TestSet *test, cJSON *history,
-                                 Best *best) {
+static bool is_done(const Course *course) {
+  const Settings *settings = course->run->settings;
+  return course->iterations >= settings->iterations ||
+         (settings->patience != UNSET && course->iterations - course->best_iteration >= settings->patience);
+}
+
+static Status iterate_until_done(Course *course, const TestSet *test) {
+  Run *run = course->run;
   const Settings *settings = run->settings;
   SCOPED_PROGRESS Progress progress =
       job_progress(run->problem->job, "train", "iterations", settings->iterations);
-  for (int iteration = 1; iteration <= settings->iterations; iteration++) {
+  progress_skip(&progress, course->iterations);
+  checkpoint_start_steps(course->resumption->checkpoint);
+  while (!is_done(course)) {
     cJSON *entry = cJSON_CreateObject();
-    if (!cJSON_AddItemToArray(history, entry)) return FAIL("out of host memory");
+    if (!cJSON_AddItemToArray(course->history, entry)) return FAIL("out of host memory");
+    int iteration = ++course->iterations;
     double seconds = 0;
-    TRY(timed_iteration(run, solver, &seconds));
+    TRY(timed_iteration(run, course->solver, &seconds));
     json_set_number(entry, "iteration", iteration);
     json_set_number(entry, "seconds", seconds);
     bool measured = !run->is_trial || settings->patience != UNSET || iteration == settings->iterations;
     if (measured) TRY(measure_training(run, iteration, entry));
     if (measured && test->count) TRY(measure_test(run, test, entry));
-    consider(run, entry, iteration, best);
+    consider(course, entry);
     if (!run->is_trial) show(&progress, iteration, entry);
-    if (settings->patience != UNSET && iteration - best->iteration >= settings->patience) break;
+    if (!is_done(course)) TRY(course_step(course));
   }
   return NULL;
 }
@@ -181,18 +181,20 @@ static int compare_doubles(const void *a, const void *b) {
   return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
-static Status record_result(Run *run, const cJSON *history, const Best *best, cJSON *result) {
-  int count = cJSON_GetArraySize(history), filled = 0;
+static Status record_result(const Course *course, cJSON *result) {
+  Run *run = course->run;
+  const cJSON *history = course->history, *best = cJSON_GetArrayItem(history, course->best_iteration - 1);
+  int count = course->iterations, filled = 0;
   double *seconds = NEW(&run->memory, double, count);
   TRY(arena_status(&run->memory));
   for (const cJSON *entry = history->child; entry; entry = entry->next)
     seconds[filled++] = json_number(entry, "seconds");
   qsort(seconds, count, sizeof *seconds, compare_doubles);
-  for (const cJSON *measure = cJSON_GetArrayItem(best->entry, 0); measure; measure = measure->next)
+  for (const cJSON *measure = cJSON_GetArrayItem(best, 0); measure; measure = measure->next)
     if (strcmp(measure->string, "iteration") != 0 && strcmp(measure->string, "seconds") != 0)
       json_set_number(result, measure->string, measure->valuedouble);
   json_set_number(result, "iterations", count);
-  if (run->settings->patience != UNSET) json_set_number(result, "best_iteration", best->iteration);
+  if (run->settings->patience != UNSET) json_set_number(result, "best_iteration", course->best_iteration);
   json_set_number(result, "seconds_per_iteration", (seconds[(count - 1) / 2] + seconds[count / 2]) / 2);
   return NULL;
 }
@@ -203,7 +205,7 @@ static void run_free(Run *run) {
 }
 
 Status train_model(Problem *problem, const Settings *settings, const TestSet *test, bool is_trial,
-                   Model *model, cJSON *result) {
+                   const Resumption *resumption, Model *model, cJSON *result) {
   static const Solver *const solvers[] = {&als_solver, &ccd_plus_solver, &ccd_solver, &sgd_solver,
                                           &sgd_solver};
   Job *job = problem->job;
@@ -215,16 +217,18 @@ Status train_model(Problem *problem, const Settings *settings, const TestSet *te
                                                 &job->link,
                                                 .device_memory = {.device = &job->device},
                                                 .is_trial = is_trial};
-  Best best = {.copy = *model};
-  if (settings->patience != UNSET) TRY(model_allocate(&run.device_memory, &best.copy));
-  TRY(solvers[settings->solver]->start(&run));
+  Course course = {&run, solvers[settings->solver], resumption, cJSON_AddArrayToObject(result, "history"),
+                   .best = *model};
+  if (settings->patience != UNSET) TRY(model_allocate(&run.device_memory, &course.best));
+  if (resumption->resumes) TRY(course_recall_model(&course));
+  TRY(course.solver->start(&run));
+  if (resumption->resumes) TRY(course_recall(&course));
   TRY(device_finish(run.device));
-  cJSON *history = cJSON_AddArrayToObject(result, "history");
-  TRY(iterate_until_done(&run, solvers[settings->solver], test, history, &best));
-  if (settings->patience != UNSET) copy_vectors(&run, model, &best.copy);
-  TRY(record_result(&run, history, &best, result));
+  TRY(iterate_until_done(&course, test));
+  if (settings->patience != UNSET) copy_vectors(&run, model, &course.best);
+  TRY(record_result(&course, result));
   // The history is long, so it goes last.
-  cJSON_AddItemToObject(result, "history", cJSON_DetachItemViaPointer(result, history));
+  cJSON_AddItemToObject(result, "history", cJSON_DetachItemViaPointer(result, course.history));
   bool ranks = model->design.implicit ? settings->patience == UNSET : settings->top != UNSET;
   if (test->count && ranks) TRY(measure_ranking(&run, test, result));
   return device_finish(run.device);

@@ -1,6 +1,7 @@
 // The training loop that all solvers share. All is collective.
 #pragma once
 
+#include "factor/course.h"
 #include "factor/evaluate.h"
 #include "factor/problem.h"
 
@@ -20,4 +21,4 @@ Status train_initialize(Problem *problem, const Settings *settings, Arena *memor
 // Trains the model, and adds the measures and their history to `result`. A trial measures only what it
 // must until the last iteration, shows no progress, and leaves the problem fit for another run.
 Status train_model(Problem *problem, const Settings *settings, const TestSet *test, bool is_trial,
-                   Model *model, cJSON *result);
+                   const Resumption *resumption, Model *model, cJSON *result);

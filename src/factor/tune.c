@@ -3,12 +3,9 @@
 #include "factor/split.h"
 #include "factor/train.h"
 
-typedef struct {
-  double lambda, measure, seconds;
-} Outcome;
-
+// The outcome of each trial so far, fold after fold, is a JSON object: a checkpoint keeps them as they are.
 static Status run_trial(Problem *problem, const TestSet *test, Settings settings, const Trial *trial,
-                        Outcome *outcome) {
+                        const Resumption *resumption, cJSON *outcomes) {
   SCOPED Arena memory = {.device = &problem->job->device};
   double started = clock_seconds();
   settings.design.factors = trial->factors;
@@ -16,12 +13,14 @@ static Status run_trial(Problem *problem, const TestSet *test, Settings settings
   Model model = problem_model(problem, &settings.design);
   TRY(train_initialize(problem, &settings, &memory, &model));
   cJSON *result = cJSON_CreateObject();
-  Status status = train_model(problem, &settings, test, true, &model, result);
-  *outcome = (Outcome){model.design.lambda,
-                       json_number(result, settings.design.implicit ? "test_ndcg" : "test_rmse"),
-                       clock_seconds() - started};
+  Status status = train_model(problem, &settings, test, true, resumption, &model, result);
+  cJSON *outcome = cJSON_CreateObject();
+  json_set_number(outcome, "lambda", model.design.lambda);
+  json_set_number(outcome, "measure",
+                  json_number(result, settings.design.implicit ? "test_ndcg" : "test_rmse"));
+  json_set_number(outcome, "seconds", clock_seconds() - started);
   cJSON_Delete(result);
-  return status;
+  return status_first(status, cJSON_AddItemToArray(outcomes, outcome) ? NULL : FAIL("out of host memory"));
 }
 
 static Status prepare_fold(Job *job, Arena *arena, const Dataset *ratings, const Settings *settings,
@@ -35,34 +34,53 @@ static Status prepare_fold(Job *job, Arena *arena, const Dataset *ratings, const
   return test_set_create(problem, &held_out, test);
 }
 
-static void summarize(const Outcome *outcomes, int folds, Trial *trial) {
+static void summarize(const cJSON *outcomes, int folds, Trial *trials, int count, int index) {
+  Trial *trial = &trials[index];
   double lambda = 0, squares = 0;
   for (int fold = 0; fold < folds; fold++) {
-    lambda += outcomes[fold].lambda / folds;
-    trial->mean += outcomes[fold].measure / folds;
-    trial->seconds += outcomes[fold].seconds / folds;
+    const cJSON *outcome = cJSON_GetArrayItem(outcomes, fold * count + index);
+    lambda += json_number(outcome, "lambda") / folds;
+    trial->mean += json_number(outcome, "measure") / folds;
+    trial->seconds += json_number(outcome, "seconds") / folds;
   }
-  for (int fold = 0; fold < folds; fold++) squares += pow(outcomes[fold].measure - trial->mean, 2);
+  for (int fold = 0; fold < folds; fold++)
+    squares +=
+        pow(json_number(cJSON_GetArrayItem(outcomes, fold * count + index), "measure") - trial->mean, 2);
   trial->spread = sqrt(squares / (folds - 1));
   if (isnan(trial->lambda)) trial->lambda = lambda;
 }
 
-Status tune_trials(Job *job, const Dataset *ratings, const Settings *settings, int folds, Trial *trials,
-                   int count) {
-  SCOPED Arena scratch = {0};
-  SCOPED_PROGRESS Progress progress = job_progress(job, "tune", "models", (int64_t)folds * count);
-  Outcome *outcomes = NEW(&scratch, Outcome, (int64_t)count * folds);
-  TRY(arena_status(&scratch));
-  for (int fold = 0; fold < folds; fold++) {
+static Status save_outcomes(void *outcomes, Store *store, Arena *arena, cJSON *notes) {
+  json_set(notes, "job", cJSON_Duplicate(outcomes, true));
+  return NULL;
+}
+
+static Status run_trials(Job *job, Checkpoint *checkpoint, const Dataset *ratings, const Settings *settings,
+                         int folds, const Trial *trials, int count, cJSON *outcomes) {
+  int done = cJSON_GetArraySize(outcomes), total = folds * count;
+  Resumption resumption = {checkpoint, cJSON_HasObjectItem(checkpoint->notes, "history"), outcomes};
+  SCOPED_PROGRESS Progress progress = job_progress(job, "tune", "models", total);
+  progress_skip(&progress, done);
+  for (int fold = done / count; fold < folds; fold++) {
     SCOPED Arena memory = {0};
     SCOPED_PROBLEM Problem problem = {0};
     TestSet test;
     TRY(prepare_fold(job, &memory, ratings, settings, folds, fold, &problem, &test));
-    for (int64_t i = 0; i < count; i++) {
-      TRY(run_trial(&problem, &test, *settings, &trials[i], &outcomes[i * folds + fold]));
-      progress_update(&progress, (int64_t)fold * count + i + 1, "");
+    for (; done < (fold + 1) * count; resumption.resumes = false) {
+      TRY(run_trial(&problem, &test, *settings, &trials[done % count], &resumption, outcomes));
+      progress_update(&progress, ++done, "");
+      if (done < total) TRY(checkpoint_step(checkpoint, save_outcomes, outcomes));
     }
   }
-  for (int64_t i = 0; i < count; i++) summarize(outcomes + i * folds, folds, &trials[i]);
   return NULL;
+}
+
+Status tune_trials(Job *job, Checkpoint *checkpoint, const Dataset *ratings, const Settings *settings,
+                   int folds, Trial *trials, int count) {
+  const cJSON *earlier = cJSON_GetObjectItemCaseSensitive(checkpoint->notes, "job");
+  cJSON *outcomes = earlier ? cJSON_Duplicate(earlier, true) : cJSON_CreateArray();
+  Status status = run_trials(job, checkpoint, ratings, settings, folds, trials, count, outcomes);
+  for (int i = 0; i < count && !status; i++) summarize(outcomes, folds, trials, count, i);
+  cJSON_Delete(outcomes);
+  return status;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "factor/model.h"
+#include "io/checkpoint/checkpoint.h"
 
 typedef struct {
   int factors;
@@ -12,5 +13,5 @@ typedef struct {
 } Trial;
 
 // Collective. Lays each fold out once for all the trials.
-Status tune_trials(Job *job, const Dataset *ratings, const Settings *settings, int folds, Trial *trials,
-                   int count);
+Status tune_trials(Job *job, Checkpoint *checkpoint, const Dataset *ratings, const Settings *settings,
+                   int folds, Trial *trials, int count);

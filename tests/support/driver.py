@@ -28,6 +28,12 @@ LOCAL_MPI = {
 AS_SEPARATE_HOSTS = 'NCCL_SOCKET_IFNAME=lo NCCL_IB_DISABLE=1 NCCL_HOSTID=rank$OMPI_COMM_WORLD_RANK exec "$@"'
 
 
+def ranks_of(launcher):
+    """The process numbers of a running mpirun's ranks, in order."""
+    children = (int(word) for path in Path(f"/proc/{launcher.pid}/task").glob("*/children") for word in path.read_text().split())
+    return sorted(children, key=lambda child: Path(f"/proc/{child}/environ").read_text().split("OMPI_COMM_WORLD_RANK=")[1])
+
+
 @dataclass
 class Run:
     code: int
@@ -53,17 +59,26 @@ class Driver:
     def __init__(self, *options):
         self.options = options
 
+    def launch(self, arguments, ranks=0, nccl=False, env=None):
+        """The command and its environment. Without `ranks` there is no launcher."""
+        command = [LODE, *map(str, arguments), *self.options]
+        if nccl:
+            command = ["sh", "-c", AS_SEPARATE_HOSTS, "sh", *command, "--collectives", "nccl"]
+        if ranks:
+            command = ["mpirun", "--oversubscribe", "--bind-to", "none", "-n", str(ranks), *command]
+        return command, {**os.environ, **(LOCAL_MPI if ranks else {}), **(env or {})}
+
+    def start(self, *arguments, **how):
+        """Leaves the run going, in a session of its own."""
+        command, environment = self.launch(arguments, **how)
+        streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        return subprocess.Popen(command, env=environment, text=True, start_new_session=True, **streams)
+
     def attempt(self, *arguments, ranks=0, nccl=False, stdin=b"", env=None, **popen):
-        """Without `ranks` there is no launcher."""
         with tempfile.TemporaryDirectory() as folder:
             report = Path(folder) / "report.json"
-            words = [str(word) for word in arguments]
-            command = [LODE, *words, *self.options, *([] if "--report" in words else ["--report", report])]
-            if nccl:
-                command = ["sh", "-c", AS_SEPARATE_HOSTS, "sh", *command, "--collectives", "nccl"]
-            if ranks:
-                command = ["mpirun", "--oversubscribe", "--bind-to", "none", "-n", str(ranks), *command]
-            environment = {**os.environ, **(LOCAL_MPI if ranks else {}), **(env or {})}
+            reporting = [] if "--report" in map(str, arguments) else ["--report", report]
+            command, environment = self.launch([*arguments, *reporting], ranks, nccl, env)
             done = subprocess.run(
                 command, input=stdin, capture_output=True, env=environment, timeout=300, check=False, **popen
             )

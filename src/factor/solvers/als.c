@@ -56,7 +56,7 @@ static Status iterate(Run *run) {
   return NULL;
 }
 
-const Solver als_solver = {start, iterate};
+const Solver als_solver = {.start = start, .iterate = iterate};
 
 Status als_fold_in(Job *job, const Model *model, const Sparse *ratings) {
   SCOPED Arena memory = {.device = &job->device};

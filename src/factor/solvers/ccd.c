@@ -22,4 +22,4 @@ static Status iterate(Run *run) {
   return NULL;
 }
 
-const Solver ccd_solver = {start, iterate};
+const Solver ccd_solver = {.start = start, .iterate = iterate};

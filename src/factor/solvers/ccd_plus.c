@@ -127,4 +127,4 @@ static Status iterate(Run *run) {
   return NULL;
 }
 
-const Solver ccd_plus_solver = {start, iterate};
+const Solver ccd_plus_solver = {.start = start, .iterate = iterate};

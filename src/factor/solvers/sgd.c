@@ -157,4 +157,33 @@ static Status iterate(Run *run) {
   return run_share(run, ITEMS);
 }
 
-const Solver sgd_solver = {start, iterate};
+static const char *const PACE_NAMES[] = {"user_paces", "item_paces"};
+
+// Between iterations, a row's pace is right on the rank that owns the row.
+static Slab own_paces(const Run *run, Side side) {
+  const Descent *descent = run->state;
+  const int64_t *bounds = run->problem->shares[side].bounds + run->link->comm->rank;
+  char *paces = side == USERS ? descent->user_paces : descent->item_paces;
+  return (Slab){stored_real(run->model->design.precision),
+                run->model->vectors[side].count,
+                2,
+                bounds[0],
+                bounds[1] - bounds[0],
+                paces + 2 * bounds[0] * run_real_bytes(run)};
+}
+
+static Status save(Run *run, Store *store, Arena *arena) {
+  for (Side side = USERS; side < SIDES; side++)
+    TRY(buffer_store(store, arena, run->device, PACE_NAMES[side], own_paces(run, side)));
+  return NULL;
+}
+
+static Status restore(Run *run, const Source *source, int iterations) {
+  Descent *descent = run->state;
+  descent->pass = (uint32_t)iterations * run->link->comm->size;
+  for (Side side = USERS; side < SIDES; side++)
+    TRY(buffer_recall(source, run->device, PACE_NAMES[side], own_paces(run, side)));
+  return NULL;
+}
+
+const Solver sgd_solver = {start, iterate, save, restore};

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "factor/problem.h"
+#include "io/checkpoint/buffers.h"
 
 typedef struct {
   Problem *problem;
@@ -19,6 +20,9 @@ typedef struct {
 typedef struct {
   Status (*start)(Run *run);
   Status (*iterate)(Run *run);
+  // For a checkpoint, if the solver has learnt more than the model holds. `restore` follows `start`.
+  Status (*save)(Run *run, Store *store, Arena *arena);
+  Status (*restore)(Run *run, const Source *source, int iterations);
 } Solver;
 
 extern const Solver als_solver, ccd_plus_solver, ccd_solver, sgd_solver;
