@@ -194,10 +194,15 @@ static Status learn_names(Comm *comm, NameTable *table, int distance) {
   return name_table_add_all(table, &theirs, NULL);
 }
 
-Status partition_names(Comm *comm, NameTable *table, Arena *arena, Names *names, int32_t *codes,
-                       int64_t count) {
+Status partition_unite_names(Comm *comm, NameTable *table) {
   // Each step doubles the number of ranks whose names this one knows.
   for (int distance = 1; distance < comm->size; distance *= 2) TRY(learn_names(comm, table, distance));
+  return NULL;
+}
+
+Status partition_names(Comm *comm, NameTable *table, Arena *arena, Names *names, int32_t *codes,
+                       int64_t count) {
+  TRY(partition_unite_names(comm, table));
   return name_table_number(table, arena, names, codes, count);
 }
 

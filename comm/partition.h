@@ -25,7 +25,9 @@ Status partition_matrix(Comm *comm, Arena *arena, Entries entries, const int64_t
 Status partition_restore_order(Comm *comm, Arena *arena, Entries *entries, const int64_t *round_ends,
                                int64_t rounds);
 
-// Numbers the names that any rank has seen, alike on all. See name_table_number.
+// Adds the names that any rank has seen.
+Status partition_unite_names(Comm *comm, NameTable *table);
+// Also numbers them, alike on all ranks. See name_table_number.
 Status partition_names(Comm *comm, NameTable *table, Arena *arena, Names *names, int32_t *codes,
                        int64_t count);
 

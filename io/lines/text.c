@@ -208,6 +208,15 @@ static Status form_blocks(Text *text, const Survey *survey, int64_t first, int64
     text->next_line += stretch->lines;
     in_quote = stretch->ends_in_quote[in_quote];
   }
+  if (text->is_stream) return NULL;
+  text->offset = survey->end;
+  text->ended = survey->end == text->size;
+  if (text->ended || !in_quote) return NULL;
+  // The batch ends inside a quote, so its last block is left to the next, which may have to be longer.
+  text->block_count -= block != &other;
+  text->offset = block->offset;
+  text->next_line = block->first_line;
+  if (text->offset == survey->first) text->batch_bytes *= 2;
   return NULL;
 }
 
@@ -230,7 +239,8 @@ static Status cut_blocks(Text *text, Comm *sharers, int64_t first, int64_t end) 
 // On rank 0: the stream's next whole records.
 static Status next_piece(Text *text, Span *piece) {
   Stream *stream = &text->stream;
-  for (int64_t wanted = PIECE_BYTES; wanted <= RECORD_BYTES_LIMIT; wanted *= 2) {
+  int64_t usual = text->batch_bytes ? smaller(PIECE_BYTES, text->batch_bytes) : PIECE_BYTES;
+  for (int64_t wanted = usual; wanted <= RECORD_BYTES_LIMIT; wanted *= 2) {
     TRY(stream_fill(stream, wanted));
     *piece = (Span){stream->bytes, (size_t)stream->length};
     if (stream->ended) return NULL;
@@ -259,11 +269,21 @@ static Status deal_pieces(Text *text) {
   return comm_broadcast(comm, &text->ended, sizeof text->ended);
 }
 
+static Status cut_plain_batch(Text *text) {
+  int64_t end = text->size, ranks = text->comm->size;
+  if (text->batch_bytes && text->batch_bytes < (end - text->offset) / ranks) {
+    Buffer buffer = {0};
+    Status status = find_line(text, &buffer, text->offset + text->batch_bytes * ranks, text->size, &end);
+    arena_free(&buffer.memory);
+    TRY(status);
+  }
+  return cut_blocks(text, text->comm, text->offset, end);
+}
+
 Status text_next_batch(Text *text) {
   arena_free(&text->batch_memory);
   text->block_count = 0;
-  text->ended = true;
-  if (!text->is_stream) return cut_blocks(text, text->comm, text->offset, text->size);
+  if (!text->is_stream) return cut_plain_batch(text);
   TRY(deal_pieces(text));
   return cut_blocks(text, &(Comm){.size = 1}, 0, (int64_t)text->piece.length);
 }

@@ -1,7 +1,7 @@
 // Shares a text file among ranks and threads, as blocks of whole records.
 //
-// A plain file is one batch, of which each rank reads its own byte range. A stream is read by rank 0,
-// which deals a piece to every rank for each batch. Either way the file's order is batch, rank, block.
+// Of a plain file's batch each rank reads its own byte range. A stream is read by rank 0, which deals a
+// piece to every rank for each batch. Either way the file's order is batch, rank, block.
 #pragma once
 
 #include "comm/comm.h"
@@ -22,6 +22,8 @@ typedef struct {
   Block *blocks;     // This rank's part of the batch.
   int64_t block_count;
   bool ended;  // No batch follows.
+  // About how much of a batch each rank gets, alike on all. With 0, a plain file is one batch.
+  int64_t batch_bytes;
 
   bool is_stream;
   int descriptor, separator;

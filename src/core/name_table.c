@@ -247,11 +247,12 @@ static Span spell(int32_t value, char digits[SMALL_NAME_DIGITS]) {
   return (Span){first, (size_t)(end - first)};
 }
 
-Status name_table_number(NameTable *table, Arena *arena, Names *names, int32_t *codes, int64_t code_count) {
+Status name_table_list(NameTable *table, Arena *arena, Names *names, Arena *keeper, int32_t **by_code) {
   SCOPED Arena scratch = {0};
   int64_t long_count = table->long_count;
   int32_t *small = NEW(&scratch, int32_t, SMALL_NAME_LIMIT);
-  int32_t *numbers = NEW(&scratch, int32_t, name_table_code_limit(table));
+  int32_t *numbers = *by_code = NEW(keeper, int32_t, name_table_code_limit(table));
+  TRY(arena_status(keeper));
   const Record **records = NEW(&scratch, const Record *, 2 * long_count);
   TRY(arena_status(&scratch));
   int64_t small_count = list_small(table, small), count = small_count + long_count;
@@ -268,8 +269,19 @@ Status name_table_number(NameTable *table, Arena *arena, Names *names, int32_t *
         record ? (Span){record->bytes, record->length} : spell(small[i], digits + i * SMALL_NAME_DIGITS);
     numbers[record ? record->code : small[i]] = (int32_t)i;
   }
-#pragma omp parallel for
-  for (int64_t i = 0; i < code_count; i++)
-    if (codes[i] >= 0) codes[i] = numbers[codes[i]];
   return names_from_spans(arena, spans, count, names);
+}
+
+void codes_to_numbers(int32_t *codes, int64_t count, const int32_t *by_code) {
+#pragma omp parallel for
+  for (int64_t i = 0; i < count; i++)
+    if (codes[i] >= 0) codes[i] = by_code[codes[i]];
+}
+
+Status name_table_number(NameTable *table, Arena *arena, Names *names, int32_t *codes, int64_t code_count) {
+  SCOPED Arena scratch = {0};
+  int32_t *by_code = NULL;
+  TRY(name_table_list(table, arena, names, &scratch, &by_code));
+  codes_to_numbers(codes, code_count, by_code);
+  return NULL;
 }

@@ -47,3 +47,6 @@ int64_t name_table_code_limit(const NameTable *table);
 
 // Lists the names in order, and turns each of `codes` into its name's number. Negative codes stay.
 Status name_table_number(NameTable *table, Arena *arena, Names *names, int32_t *codes, int64_t code_count);
+// The same in two steps, for codes that come in batches. `keeper` owns the numbers.
+Status name_table_list(NameTable *table, Arena *arena, Names *names, Arena *keeper, int32_t **by_code);
+void codes_to_numbers(int32_t *codes, int64_t count, const int32_t *by_code);
