@@ -25,7 +25,7 @@ void comm_library(char *text, size_t size) {
   snprintf(text, size, "%.*s", (int)strcspn(version, ",\n"), version);
 }
 
-static int64_t environment_integer(const char *name) {
+int64_t environment_integer(const char *name) {
   const char *text = getenv(name);
   return text ? strtoll(text, NULL, 10) : 0;
 }

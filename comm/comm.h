@@ -26,6 +26,9 @@ void comm_close(Comm *comm);
 const char *comm_launcher(void);
 void comm_library(char *text, size_t size);
 
+// One of the launcher's variables, or 0.
+int64_t environment_integer(const char *name);
+
 // The cores that are this rank's: those it may run on, divided among the ranks that may too.
 Status comm_cores(Comm *comm, int *cores);
 

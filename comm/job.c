@@ -4,6 +4,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 Status job_open(Job *job) {
   *job = (Job){0};
@@ -28,6 +29,21 @@ void job_close(Job *job) {
   device_close(&job->device);
   report_close(&job->report);
   comm_close(&job->comm);
+}
+
+int64_t job_host_bytes(const Job *job) {
+  int64_t bytes = (int64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+  int64_t granted = environment_integer("SLURM_MEM_PER_NODE");
+  if (granted <= 0)
+    granted = environment_integer("SLURM_MEM_PER_CPU") * environment_integer("SLURM_CPUS_ON_NODE");
+  return (granted > 0 ? smaller(bytes, granted << 20) : bytes) / job->comm.local_size;
+}
+
+int64_t job_device_bytes(const Job *job) {
+  const Device *device = &job->device;
+  return device_is_gpu(device)
+             ? (int64_t)device->memory_bytes / divide_up(job->comm.local_size, device->present)
+             : job_host_bytes(job);
 }
 
 void job_phase(Job *job, const char *name) { report_phase(&job->report, name, job->comm.bytes_sent); }

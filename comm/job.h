@@ -46,6 +46,10 @@ Status job_choose_device(Job *job, double core_seconds);
 // Closes a GPU that was started and never chosen.
 void job_abandon_start(Job *job);
 
+// This rank's share of the memory that the job may use on its node, and of its device's.
+int64_t job_host_bytes(const Job *job);
+int64_t job_device_bytes(const Job *job);
+
 // From now on, time and traffic count toward this phase of the report.
 void job_phase(Job *job, const char *name);
 

@@ -1,7 +1,5 @@
 #include "comm/partition.h"
 
-#include <math.h>
-
 void bounds_balance(const int64_t *weights, int64_t first, int64_t end, int parts, int64_t *bounds) {
   int64_t left = 0, row = first;
   for (int64_t i = first; i < end; i++) left += weights[i];
@@ -120,7 +118,7 @@ static Status ship(Comm *comm, Arena *arena, const Shipment *shipment, Entries *
   return NULL;
 }
 
-static Status send_to_owners(Comm *comm, Arena *arena, Entries *entries, const int64_t *bounds) {
+Status partition_send(Comm *comm, Arena *arena, Entries *entries, const int64_t *bounds) {
   SCOPED Arena scratch = {0};
   int32_t *owners = NEW(&scratch, int32_t, entries->count);
   int64_t *offsets = NEW(&scratch, int64_t, comm->size + 1), *lengths = NEW(&scratch, int64_t, comm->size);
@@ -147,7 +145,7 @@ static Status send_to_owners(Comm *comm, Arena *arena, Entries *entries, const i
 }
 
 Status partition_matrix(Comm *comm, Arena *arena, Entries entries, const int64_t *bounds, Sparse *matrix) {
-  if (comm->size > 1) TRY(send_to_owners(comm, arena, &entries, bounds));
+  if (comm->size > 1) TRY(partition_send(comm, arena, &entries, bounds));
   int32_t first = (int32_t)bounds[comm->rank];
   return sparse_from_entries(arena, entries, first, (int32_t)bounds[comm->rank + 1] - first, matrix);
 }
@@ -204,26 +202,4 @@ Status partition_names(Comm *comm, NameTable *table, Arena *arena, Names *names,
                        int64_t count) {
   TRY(partition_unite_names(comm, table));
   return name_table_number(table, arena, names, codes, count);
-}
-
-Status partition_summarize(Comm *comm, const Sparse *matrix, Summary *summary) {
-  const float *values = matrix->values;
-  double sum = 0, squares = 0;
-  float lowest = INFINITY, highest = -INFINITY;
-#pragma omp parallel for simd reduction(+ : sum) reduction(min : lowest) reduction(max : highest)
-  for (int64_t at = 0; at < matrix->count; at++) {
-    sum += values[at];
-    lowest = values[at] < lowest ? values[at] : lowest;
-    highest = values[at] > highest ? values[at] : highest;
-  }
-  double sums[] = {sum, (double)matrix->count}, extremes[] = {-lowest, highest};
-  TRY(comm_reduce_doubles(comm, sums, LENGTH(sums), COMM_SUM));
-  TRY(comm_reduce_doubles(comm, extremes, LENGTH(extremes), COMM_MAX));
-  // Rounding must not give constant values a spread.
-  double mean = fmax(-extremes[0], fmin(extremes[1], sums[0] / sums[1]));
-#pragma omp parallel for simd reduction(+ : squares)
-  for (int64_t at = 0; at < matrix->count; at++) squares += (values[at] - mean) * (values[at] - mean);
-  TRY(comm_reduce_doubles(comm, &squares, 1, COMM_SUM));
-  *summary = (Summary){mean, sqrt(squares / sums[1]), -extremes[0], extremes[1]};
-  return NULL;
 }

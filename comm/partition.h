@@ -16,6 +16,9 @@ Status partition_count(Comm *comm, Arena *arena, const int32_t *numbers, int64_t
 // Bounds that give every rank about as many entries.
 Status partition_rows(Comm *comm, Arena *arena, const Entries *entries, int32_t rows, int64_t **bounds);
 
+// Replaces the entries by those of this rank's rows, in the order of the ranks. Releases what `arena` owns.
+Status partition_send(Comm *comm, Arena *arena, Entries *entries, const int64_t *bounds);
+
 // Sends each entry to its row's owner, who sorts them. A pair's repeats keep the order of the ranks.
 // The entries are used up as in sparse_from_entries.
 Status partition_matrix(Comm *comm, Arena *arena, Entries entries, const int64_t *bounds, Sparse *matrix);
@@ -30,10 +33,3 @@ Status partition_unite_names(Comm *comm, NameTable *table);
 // Also numbers them, alike on all ranks. See name_table_number.
 Status partition_names(Comm *comm, NameTable *table, Arena *arena, Names *names, int32_t *codes,
                        int64_t count);
-
-// Of a matrix's values on all ranks. There has to be one.
-typedef struct {
-  double mean, deviation, lowest, highest;
-} Summary;
-
-Status partition_summarize(Comm *comm, const Sparse *matrix, Summary *summary);

@@ -2,10 +2,7 @@
 
 #include <math.h>
 
-#include "comm/partition.h"
 #include "core/parallel_copy.h"
-#include "io/hdf5/anndata_write.h"
-#include "io/table.h"
 
 static Status drop_zeros(Arena *arena, Sparse *matrix) {
   SCOPED Arena scratch = {0};
@@ -22,18 +19,35 @@ static Status drop_zeros(Arena *arena, Sparse *matrix) {
   return NULL;
 }
 
+// A matrix in memory may stay as it is, and its arrays are otherwise released as it goes.
+static Status merge_repeats(Arena *arena, Sparse *matrix, RepeatRule rule, Sparse *earlier,
+                            int64_t *repeats) {
+  Shelver merged = shelver_like(arena, matrix), replaced = merged;
+  SCOPED_WINDOWS Windows windows = {.matrix = matrix};
+  while (windows_next(&windows)) {
+    Sparse part = windows.part, before;
+    TRY(sparse_merge_repeats(shelver_arena(&merged, &windows), &part, rule, earlier ? &before : NULL));
+    *repeats += windows.part.count - part.count;
+    if (rule == REPEATS_SUM) TRY(drop_zeros(shelver_arena(&merged, &windows), &part));
+    TRY(shelver_add(&merged, &part));
+    if (earlier) TRY(shelver_add(&replaced, &before));
+  }
+  if (matrix->rack) shelf_release(arena, matrix);
+  *matrix = merged.whole;
+  if (earlier) *earlier = replaced.whole;
+  return windows_status(&windows);
+}
+
 Status dataset_read(Comm *comm, Arena *arena, const char *path, const TripleOptions *options,
                     Dataset *dataset, Sparse *earlier) {
   Triples triples;
   TRY(triples_read(comm, arena, path, options, &triples));
   *dataset = (Dataset){.labels = {triples.row_names, triples.column_names, NULL}};
-  TRY(partition_rows(comm, arena, &triples.entries, triples.row_names.count, &dataset->labels.bounds));
-  TRY(partition_matrix(comm, arena, triples.entries, dataset->labels.bounds, &dataset->matrix));
-  int64_t listed = dataset->matrix.count;
+  TRY(pile_balance(comm, &triples.pile, triples.row_names.count, &dataset->labels.bounds));
+  TRY(pile_sort(comm, &triples.pile, dataset->labels.bounds, &dataset->matrix));
+  int64_t repeats = 0;
   RepeatRule rule = options->values == VALUES_COUNTS && !earlier ? REPEATS_SUM : REPEATS_LAST;
-  TRY(sparse_merge_repeats(arena, &dataset->matrix, rule, earlier));
-  int64_t repeats = listed - dataset->matrix.count;
-  if (rule == REPEATS_SUM) TRY(drop_zeros(arena, &dataset->matrix));
+  TRY(merge_repeats(arena, &dataset->matrix, rule, earlier, &repeats));
   int64_t counts[] = {dataset->matrix.count, repeats};
   TRY(comm_reduce_integers(comm, counts, LENGTH(counts), COMM_SUM));
   dataset->count = counts[0];
@@ -49,28 +63,89 @@ static void drop_unknown(Entries *entries, const Labels *labels) {
   entries->count = kept;
 }
 
+static Status renumber(Arena *arena, const Sparse *part, const int32_t *rows, const int32_t *columns,
+                       Entries *entries) {
+  TRY(sparse_to_entries(arena, part, entries));
+  entries->columns = NEW(arena, int32_t, entries->count);
+  entries->values = part->values ? NEW(arena, float, entries->count) : NULL;
+  entries->times = NULL;
+  TRY(arena_status(arena));
+  numbers_map(entries->rows, entries->rows, entries->count, rows);
+  numbers_map(entries->columns, part->indices, entries->count, columns);
+  if (part->values) parallel_copy(entries->values, part->values, entries->count * sizeof(float));
+  return NULL;
+}
+
 Status dataset_align(Comm *comm, Arena *arena, const Sparse *matrix, const Labels *from, const Labels *to,
                      Unknowns unknowns, Sparse *aligned) {
   SCOPED Arena scratch = {0};
   int32_t *rows = NULL, *columns = NULL;
-  Entries entries;
+  int64_t *bounds = NEW(&scratch, int64_t, comm->size + 1);
   TRY(names_match(&scratch, &from->row_names, &to->row_names, &rows));
   TRY(names_match(&scratch, &from->column_names, &to->column_names, &columns));
-  TRY(sparse_to_entries(arena, matrix, &entries));
-  entries.columns = NEW(arena, int32_t, entries.count);
-  entries.values = matrix->values ? NEW(arena, float, entries.count) : NULL;
-  entries.times = NULL;
-  int64_t *bounds = NEW(&scratch, int64_t, comm->size + 1);
-  TRY(status_first(arena_status(arena), arena_status(&scratch)));
-  numbers_map(entries.rows, entries.rows, entries.count, rows);
-  numbers_map(entries.columns, matrix->indices, entries.count, columns);
-  if (matrix->values) parallel_copy(entries.values, matrix->values, entries.count * sizeof(float));
-
   memcpy(bounds, to->bounds, (comm->size + 1) * sizeof *bounds);
-  if (unknowns == UNKNOWNS_DROPPED) drop_unknown(&entries, to);
   for (int32_t i = 0; unknowns == UNKNOWNS_KEPT && i < from->row_names.count; i++)
     bounds[comm->size] = larger(bounds[comm->size], rows[i] + 1);
-  return partition_matrix(comm, arena, entries, bounds, aligned);
+  Pile pile = {arena, .depot = shelf_depot(matrix)};
+  SCOPED_WINDOWS Windows windows = {.matrix = matrix};
+  while (windows_next(&windows)) {
+    Entries entries;
+    TRY(renumber(pile_arena(&pile, &windows.memory), &windows.part, rows, columns, &entries));
+    if (unknowns == UNKNOWNS_DROPPED) drop_unknown(&entries, to);
+    TRY(pile_add(&pile, &entries));
+  }
+  TRY(windows_status(&windows));
+  return pile_sort(comm, &pile, bounds, aligned);
+}
+
+Status dataset_transpose(Comm *comm, Arena *arena, const Sparse *matrix, const int64_t *bounds,
+                         Sparse *transposed) {
+  Pile pile = {arena, .depot = shelf_depot(matrix)};
+  SCOPED_WINDOWS Windows windows = {.matrix = matrix};
+  while (windows_next(&windows)) {
+    Entries entries;
+    TRY(sparse_to_entries(pile_arena(&pile, &windows.memory), &windows.part, &entries));
+    entries.times = NULL;
+    entries = entries_transposed(entries);
+    TRY(pile_add(&pile, &entries));
+  }
+  TRY(windows_status(&windows));
+  return pile_sort(comm, &pile, bounds, transposed);
+}
+
+// Adds up the values less `centre` and their squares, and finds the negated lowest and the highest.
+static Status add_values(const Sparse *matrix, double centre, double sums[2], double extremes[2]) {
+  SCOPED_WINDOWS Windows windows = {.matrix = matrix};
+  double sum = 0, squares = 0;
+  float lowest = INFINITY, highest = -INFINITY;
+  while (windows_next(&windows)) {
+    const float *values = windows.part.values;
+    const int64_t count = windows.part.count;
+#pragma omp parallel for simd reduction(+ : sum, squares) reduction(min : lowest) reduction(max : highest)
+    for (int64_t at = 0; at < count; at++) {
+      sum += values[at] - centre;
+      squares += (values[at] - centre) * (values[at] - centre);
+      lowest = values[at] < lowest ? values[at] : lowest;
+      highest = values[at] > highest ? values[at] : highest;
+    }
+  }
+  memcpy(sums, (double[]){sum, squares}, 2 * sizeof *sums);
+  memcpy(extremes, (double[]){-lowest, highest}, 2 * sizeof *extremes);
+  return windows_status(&windows);
+}
+
+Status dataset_summarize(Comm *comm, const Sparse *matrix, Summary *summary) {
+  double sums[3] = {0, 0, (double)matrix->count}, extremes[2];
+  TRY(add_values(matrix, 0, sums, extremes));
+  TRY(comm_reduce_doubles(comm, sums, LENGTH(sums), COMM_SUM));
+  TRY(comm_reduce_doubles(comm, extremes, LENGTH(extremes), COMM_MAX));
+  // Rounding must not give constant values a spread.
+  *summary =
+      (Summary){fmax(-extremes[0], fmin(extremes[1], sums[0] / sums[2])), 0, -extremes[0], extremes[1]};
+  TRY(add_values(matrix, summary->mean, sums, extremes));
+  TRY(comm_reduce_doubles(comm, &sums[1], 1, COMM_SUM));
+  summary->deviation = sqrt(sums[1] / sums[2]);
+  return NULL;
 }
 
 void dataset_record(const Dataset *dataset, cJSON *object) {
@@ -78,70 +153,4 @@ void dataset_record(const Dataset *dataset, cJSON *object) {
   json_set_number(object, "columns", dataset->labels.column_names.count);
   json_set_number(object, "ratings", (double)dataset->count);
   json_set_number(object, "duplicates", (double)dataset->repeats);
-}
-
-static Status has_any_time(Comm *comm, const Sparse *matrix, bool *found) {
-  int64_t any = 0;
-  for (int64_t at = 0; matrix->times && at < matrix->count && !any; at++) any = !isnan(matrix->times[at]);
-  TRY(comm_reduce_integers(comm, &any, 1, COMM_MAX));
-  *found = any;
-  return NULL;
-}
-
-Status dataset_write_hdf5(Comm *comm, const Output *output, const Dataset *dataset, const Sparse *earlier) {
-  bool timed = false;
-  TRY(has_any_time(comm, &dataset->matrix, &timed));
-  const Labels *labels = &dataset->labels;
-  const int64_t shape[2] = {labels->row_names.count, labels->column_names.count};
-  Store store;
-  anndata_create(&store, comm, output, RATINGS_KIND);
-  anndata_write_sparse(&store, "X", shape, &dataset->matrix, STORED_FLOAT, dataset->matrix.values);
-  if (timed)
-    anndata_write_sparse(&store, "layers/time", shape, &dataset->matrix, STORED_DOUBLE,
-                         dataset->matrix.times);
-  if (dataset->repeats)
-    anndata_write_sparse(&store, "layers/repeats", shape, earlier, STORED_FLOAT, earlier->values);
-  if (dataset->repeats && timed)
-    anndata_write_sparse(&store, "layers/repeats_time", shape, earlier, STORED_DOUBLE, earlier->times);
-  anndata_write_frame(&store, "obs", &labels->row_names, NULL);
-  anndata_write_frame(&store, "var", &labels->column_names, NULL);
-  return store_finish(&store);
-}
-
-typedef struct {
-  const Labels *labels;
-  Entries entries;
-} Listing;
-
-static void write_named(Line *line, int64_t at, const void *context) {
-  const Listing *listing = context;
-  line_text(line, name_span(&listing->labels->row_names, listing->entries.rows[at]));
-  line_text(line, name_span(&listing->labels->column_names, listing->entries.columns[at]));
-  line_float(line, listing->entries.values[at]);
-  if (listing->entries.times) line_double(line, listing->entries.times[at]);
-}
-
-static void write_numbered(Line *line, int64_t at, const void *context) {
-  const Listing *listing = context;
-  line_double(line, listing->entries.rows[at] + 1);
-  line_double(line, listing->entries.columns[at] + 1);
-  line_float(line, listing->entries.values[at]);
-}
-
-Status dataset_write_text(Comm *comm, const Output *output, const Dataset *dataset) {
-  SCOPED Arena scratch = {0};
-  Listing listing = {.labels = &dataset->labels};
-  bool timed = false, numbered = has_extension(output->path, ".mtx");
-  TRY(has_any_time(comm, &dataset->matrix, &timed));
-  TRY(sparse_to_entries(&scratch, &dataset->matrix, &listing.entries));
-  if (!timed) listing.entries.times = NULL;
-  const char *header =
-      numbered ? arena_format(&scratch, "%%%%MatrixMarket matrix coordinate real general\n%d %d %lld",
-                              dataset->labels.row_names.count, dataset->labels.column_names.count,
-                              (long long)dataset->count)
-      : timed  ? "user\titem\trating\ttime"
-               : "user\titem\trating";
-  TRY(arena_status(&scratch));
-  return table_write(comm, output, header, listing.entries.count, numbered ? write_numbered : write_named,
-                     &listing);
 }

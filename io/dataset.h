@@ -1,4 +1,5 @@
 // A sparse matrix with named rows and columns, shared among the ranks by rows. All is collective.
+// The matrix is shelved if it was read with a depot and outgrew its room, and so is what is made of it.
 #pragma once
 
 #include "comm/report.h"
@@ -30,9 +31,20 @@ typedef enum { UNKNOWNS_NONE, UNKNOWNS_KEPT, UNKNOWNS_DROPPED } Unknowns;
 Status dataset_align(Comm *comm, Arena *arena, const Sparse *matrix, const Labels *from, const Labels *to,
                      Unknowns unknowns, Sparse *aligned);
 
+// `bounds` shares out the columns. Leaves out times. The result may point into a matrix in memory.
+Status dataset_transpose(Comm *comm, Arena *arena, const Sparse *matrix, const int64_t *bounds,
+                         Sparse *transposed);
+
+// Of a matrix's values on all ranks. There has to be one.
+typedef struct {
+  double mean, deviation, lowest, highest;
+} Summary;
+
+Status dataset_summarize(Comm *comm, const Sparse *matrix, Summary *summary);
+
 // Adds the counts to a report.
 void dataset_record(const Dataset *dataset, cJSON *object);
 
 Status dataset_write_hdf5(Comm *comm, const Output *output, const Dataset *dataset, const Sparse *earlier);
-// TSV, CSV or Matrix Market, by the output's extension.
+// TSV, CSV or Matrix Market, by the output's extension. Not for a shelved matrix.
 Status dataset_write_text(Comm *comm, const Output *output, const Dataset *dataset);

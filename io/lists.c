@@ -26,10 +26,10 @@ Status titles_read(Comm *comm, Arena *arena, const char *path, const char *encod
   int64_t *title_plus_one = NEW(&scratch, int64_t, names->count);
   Span *spans = NEW(&scratch, Span, names->count);
   TRY(arena_status(&scratch));
-  for (int64_t at = 0; at < triples.entries.count; at++) {
-    int32_t number = numbers[triples.entries.rows[at]];
+  for (int64_t at = 0; at < triples.pile.held.count; at++) {
+    int32_t number = numbers[triples.pile.held.rows[at]];
     if (number < names->count)
-      title_plus_one[number] = larger(title_plus_one[number], triples.entries.columns[at] + 1);
+      title_plus_one[number] = larger(title_plus_one[number], triples.pile.held.columns[at] + 1);
   }
   TRY(comm_reduce_integers(comm, title_plus_one, names->count, COMM_MAX));
   for (int32_t i = 0; i < names->count; i++)

@@ -4,6 +4,7 @@
 
 #include "comm/partition.h"
 #include "io/hdf5/anndata_read.h"
+#include "io/hdf5/anndata_triples.h"
 #include "io/hdf5/growing.h"
 #include "io/lines/baskets.h"
 #include "io/table.h"
@@ -25,8 +26,8 @@ static Status group_pairs(Comm *comm, Arena *arena, const Triples *pairs, Transa
   int64_t *bounds = NULL;
   Sparse matrix;
   *transactions = (Transactions){.names = pairs->column_names, .ids = pairs->row_names};
-  TRY(partition_rows(comm, arena, &pairs->entries, pairs->row_names.count, &bounds));
-  TRY(partition_matrix(comm, arena, pairs->entries, bounds, &matrix));
+  TRY(partition_rows(comm, arena, &pairs->pile.held, pairs->row_names.count, &bounds));
+  TRY(partition_matrix(comm, arena, pairs->pile.held, bounds, &matrix));
   return take_rows(arena, &matrix, transactions);
 }
 
@@ -34,7 +35,7 @@ static Status group_pairs(Comm *comm, Arena *arena, const Triples *pairs, Transa
 static Status read_matrix(Comm *comm, Arena *arena, const char *path, Transactions *transactions) {
   Triples pairs;
   TRY(anndata_read_triples(comm, arena, path, &(TripleOptions){.values = VALUES_REQUIRED}, &pairs));
-  Entries *entries = &pairs.entries;
+  Entries *entries = &pairs.pile.held;
   int64_t kept = 0;
   for (int64_t at = 0; at < entries->count; at++)
     if (entries->values[at] != 0) entries_put(entries, kept++, entries, at);

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-#include "io/hdf5/anndata_read.h"
+#include "io/hdf5/anndata_triples.h"
 #include "io/lines/delimited.h"
 #include "io/output.h"
 
@@ -83,7 +83,7 @@ Status triples_read(Comm *comm, Arena *arena, const char *path, const TripleOpti
   TRY(is_hdf5(path) ? anndata_read_triples(comm, arena, path, options, triples)
                     : delimited_read(comm, arena, paths, path_count, options, triples));
 
-  int64_t count = triples->entries.count;
+  int64_t count = triples->pile.count;
   TRY(comm_reduce_integers(comm, &count, 1, COMM_SUM));
   if (meta.paths[0] && count != meta.counts[0])
     return REFUSE("%s/meta, line 2: it promises %lld ratings, and %s has %lld", path,

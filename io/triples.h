@@ -3,7 +3,7 @@
 
 #include "comm/comm.h"
 #include "core/names.h"
-#include "core/sparse.h"
+#include "io/depot/pile.h"
 
 typedef enum {
   VALUES_IGNORED,
@@ -23,12 +23,13 @@ typedef struct {
   bool is_list;                    // Every line is data, and fields and the whole file may be empty.
   ValueNeed values;
   TimeNeed times;
+  Depot *depot;  // Unless NULL, entries beyond its room go there.
 } TripleOptions;
 
-// Every rank has all the names, and a stretch of the entries in the file's order.
+// Every rank has all the names, and a pile of entries in the file's order.
 typedef struct {
   Names row_names, column_names;
-  Entries entries;
+  Pile pile;
 } Triples;
 
 // Collective. An input without entries is refused.

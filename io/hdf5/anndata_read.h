@@ -1,8 +1,9 @@
 // Reads the AnnData layout, whoever wrote it.
 #pragma once
 
+#include "comm/comm.h"
+#include "core/sparse.h"
 #include "io/hdf5/source.h"
-#include "io/triples.h"
 
 // The index of "obs" or "var". Refuses names that repeat.
 Status anndata_read_names(const Source *source, Arena *arena, const char *frame, Names *names);
@@ -14,7 +15,12 @@ Status anndata_balance(const Source *source, Arena *arena, const char *name, int
 // Rows `first` to `end` of a compressed matrix, without values. `place` locates them in its data.
 Status anndata_read_pattern(const Source *source, Arena *arena, const char *name, const int64_t shape[2],
                             int64_t first, int64_t end, Sparse *matrix, Slab *place);
+// The same for one batch of rows after another, with the offsets read once.
+Status anndata_read_offsets(const Source *source, Arena *arena, const char *name, int64_t rows,
+                            int64_t **offsets);
+Status anndata_read_rows(const Source *source, Arena *arena, const char *name, const int64_t shape[2],
+                         const int64_t *offsets, int64_t first, int64_t end, Sparse *matrix, Slab *place);
 
-// Collective. X may be CSR, CSC, or dense with 0 or NaN for a missing value.
-Status anndata_read_triples(Comm *comm, Arena *arena, const char *path, const TripleOptions *options,
-                            Triples *triples);
+// As source_read, for an array of a group.
+Status anndata_read_member(const Source *source, Arena *arena, const char *group, const char *member,
+                           Slab *slab);

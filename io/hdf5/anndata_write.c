@@ -53,12 +53,19 @@ void anndata_write_sparse(Store *store, const char *name, const int64_t shape[2]
   int64_t first = starts[comm->rank], total = starts[comm->size];
   for (int32_t row = 0; row <= matrix->rows; row++) offsets[row] = first + matrix->offsets[row];
   start_sparse(store, name, shape);
-  if (values)
-    store_array(store, child(name, "data").text, (Slab){type, total, 0, first, matrix->count, values});
-  else
+  Slab data = {type, total, 0, first, matrix->count, values};
+  Slab indices = {STORED_INT32, total, 0, first, matrix->count, matrix->indices};
+  if (type == STORED_BOOL)
     store_trues(store, child(name, "data").text, total);
-  store_array(store, child(name, "indices").text,
-              (Slab){STORED_INT32, total, 0, first, matrix->count, matrix->indices});
+  else if (matrix->rack)
+    store_racked(store, child(name, "data").text, data, matrix->rack,
+                 type == STORED_DOUBLE ? RACK_TIMES : RACK_VALUES);
+  else
+    store_array(store, child(name, "data").text, data);
+  if (matrix->rack)
+    store_racked(store, child(name, "indices").text, indices, matrix->rack, RACK_COLUMNS);
+  else
+    store_array(store, child(name, "indices").text, indices);
   store_array(store, child(name, "indptr").text,
               (Slab){STORED_INT64, shape[0] + 1, 0, matrix->first_row,
                      matrix->rows + (comm->rank == comm->size - 1), offsets});

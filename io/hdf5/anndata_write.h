@@ -12,7 +12,8 @@ void anndata_create(Store *store, Comm *comm, const Output *output, const char *
 // Says what a node is.
 void anndata_mark(Store *store, const char *name, const char *type, const char *version);
 
-// Each rank gives its rows. Without `values` every entry is true.
+// Each rank gives its rows. With STORED_BOOL every entry is true. A shelved matrix gives its own values, or
+// for STORED_DOUBLE its times.
 void anndata_write_sparse(Store *store, const char *name, const int64_t shape[2], const Sparse *matrix,
                           StoredType type, void *values);
 void anndata_write_array(Store *store, const char *name, Slab slab);

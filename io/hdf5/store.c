@@ -108,18 +108,45 @@ static void create_array(Store *store, const char *name, const Slab *slab) {
   store_check_call(store, dataset);
 }
 
-void store_array(Store *store, const char *name, Slab slab) {
-  if (store_lays_out(store)) create_array(store, name, &slab);
+static void write_array(Store *store, const StoreArray *array) {
+  if (!array->depot) {
+    write_slab(store, array->name, &array->slab);
+    return;
+  }
+  SCOPED Arena scratch = {0};
+  const Slab *slab = &array->slab;
+  int64_t unit = (int64_t)stored_bytes(slab->type),
+          batch = smaller(slab->count, smaller(array->depot->room, 1 << 22));
+  Slab piece = {slab->type, slab->rows, .values = NEW(&scratch, char, batch *unit)};
+  for (int64_t done = 0; store_check(store, arena_status(&scratch)) && done < slab->count; done += batch) {
+    piece.first = slab->first + done;
+    piece.count = smaller(batch, slab->count - done);
+    if (store_check(store,
+                    depot_read(array->depot, array->place + done * unit, piece.values, piece.count * unit)))
+      write_slab(store, array->name, &piece);
+  }
+}
+
+static void add_array(Store *store, StoreArray array) {
+  if (store_lays_out(store)) create_array(store, array.name, &array.slab);
   if (store->status) return;
   if (store->comm->size == 1) {
-    write_slab(store, name, &slab);
+    write_array(store, &array);
   } else if (store_check(store, store->array_count < STORE_ARRAY_LIMIT
                                     ? NULL
                                     : FAIL("too many arrays in one file"))) {
-    store->arrays[store->array_count].name = arena_format(&store->memory, "%s", name);
-    store->arrays[store->array_count++].slab = slab;
+    array.name = arena_format(&store->memory, "%s", array.name);
+    store->arrays[store->array_count++] = array;
     store_check(store, arena_status(&store->memory));
   }
+}
+
+void store_array(Store *store, const char *name, Slab slab) {
+  add_array(store, (StoreArray){name, .slab = slab});
+}
+
+void store_racked(Store *store, const char *name, Slab slab, const Rack *rack, RackArray array) {
+  add_array(store, (StoreArray){name, slab, rack->depot, rack->places[array]});
 }
 
 static bool agree(Store *store) { return !(store->status = comm_agree(store->comm, store->status)); }
@@ -136,8 +163,7 @@ static void share(Store *store) {
   store->is_shared = agree(store);
   // Closing is collective, so a file that some rank could not open is abandoned.
   if (!store->is_shared) store->file = -1;
-  for (int i = 0; i < store->array_count && store->is_shared; i++)
-    write_slab(store, store->arrays[i].name, &store->arrays[i].slab);
+  for (int i = 0; i < store->array_count && store->is_shared; i++) write_array(store, &store->arrays[i]);
 }
 
 void store_link(Store *store, const char *name, const char *node) {

@@ -6,10 +6,18 @@
 #pragma once
 
 #include "core/names.h"
+#include "io/depot/depot.h"
 #include "io/hdf5/stored.h"
 #include "io/output.h"
 
 enum { STORE_ARRAY_LIMIT = 32 };
+
+typedef struct {
+  const char *name;
+  Slab slab;
+  const Depot *depot;  // Unless NULL, the slab's values are there, at `place`.
+  int64_t place;
+} StoreArray;
 
 typedef struct {
   Comm *comm;
@@ -17,10 +25,7 @@ typedef struct {
   int64_t file;
   Status status;
   Arena memory;
-  struct {
-    const char *name;
-    Slab slab;
-  } arrays[STORE_ARRAY_LIMIT];
+  StoreArray arrays[STORE_ARRAY_LIMIT];
   int array_count;
   bool is_shared;  // All ranks have the file open.
 } Store;
@@ -37,6 +42,8 @@ bool store_lays_out(const Store *store);
 
 void store_group(Store *store, const char *name);
 void store_array(Store *store, const char *name, Slab slab);
+// The same for a vector whose values are an array of a rack.
+void store_racked(Store *store, const char *name, Slab slab, const Rack *rack, RackArray array);
 // An array of `count` times true, which takes no room in the file.
 void store_trues(Store *store, const char *name, int64_t count);
 void store_names(Store *store, const char *name, const Names *names);

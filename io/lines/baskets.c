@@ -260,7 +260,7 @@ Status baskets_read_pairs(Comm *comm, Arena *arena, const char *path, const Tran
   Reading reading = {&scratch, .items = items, .ids = ids};
   TRY(read_text(comm, path, options, &reading));
   int64_t count = reading.basket_count;
-  Entries entries = pairs->entries =
+  Entries entries = pairs->pile.held =
       (Entries){count, NEW(arena, int32_t, count), NEW(arena, int32_t, count), NULL, NULL};
   TRY(arena_status(arena));
 #pragma omp parallel for

@@ -11,6 +11,8 @@ typedef struct {
   Entries entries;
   int64_t capacity;
   int64_t *batch_ends, batches;
+  Pile *pile;  // Gets its depot when the entries outgrow the room, and from then on each batch.
+
   bool has_blocks;
 } Reading;
 
@@ -66,30 +68,49 @@ static Status read_batch(Reading *reading, const Text *text) {
   return NULL;
 }
 
+static Status move_to_pile(Reading *reading) {
+  const Entries *all = &reading->entries;
+  reading->pile->depot = reading->reader.options->depot;
+  for (int64_t batch = 0, at = 0; batch < reading->batches; at = reading->batch_ends[batch++])
+    TRY(pile_add(reading->pile,
+                 &(Entries){reading->batch_ends[batch] - at, all->rows + at, all->columns + at,
+                            all->values ? all->values + at : NULL, all->times ? all->times + at : NULL}));
+  reading->batches = reading->entries.count = 0;
+  return NULL;
+}
+
 static Status end_batch(Reading *reading) {
-  int64_t batches = reading->batches++;
+  const Depot *depot = reading->reader.options->depot;
+  int64_t batches = reading->batches++, most = reading->entries.count;
   if ((batches & (batches - 1)) == 0)
     reading->batch_ends =
         arena_resize(reading->scratch, reading->batch_ends, batches, 2 * batches + 1, sizeof(int64_t));
   TRY(arena_status(reading->scratch));
   reading->batch_ends[batches] = reading->entries.count;
-  return NULL;
+  TRY(comm_reduce_integers(reading->comm, &most, 1, COMM_MAX));
+  return reading->pile->depot || (depot && most > depot->room) ? move_to_pile(reading) : NULL;
 }
 
-// A symmetric file lists one triangle. Rows and columns then have the same names, which are numbers.
+// A symmetric file lists one triangle, and each entry's mirror image follows it. Rows and columns then have
+// the same names, which are numbers.
 static Status mirror(Reading *reading, int64_t first) {
   Entries *entries = &reading->entries;
-  TRY(reserve(reading, entries->count - first));
-  Entries transposed = entries_transposed(*entries);
-  for (int64_t at = first; at < transposed.count; at++) {
+  int64_t images = 0;
+  for (int64_t at = first; at < entries->count; at++) {
     if (entries->rows[at] >= SMALL_NAME_LIMIT || entries->columns[at] >= SMALL_NAME_LIMIT)
       return REFUSE("%s: a symmetric matrix may have at most %d rows", reading->reader.path,
                     SMALL_NAME_LIMIT - 1);
     name_table_add_small(reading->reader.row_table, entries->columns[at]);
     name_table_add_small(reading->reader.column_table, entries->rows[at]);
-    if (entries->rows[at] != entries->columns[at]) entries_put(entries, entries->count++, &transposed, at);
+    images += entries->rows[at] != entries->columns[at];
   }
-  return end_batch(reading);
+  TRY(reserve(reading, images));
+  Entries transposed = entries_transposed(*entries);
+  for (int64_t at = entries->count - 1, to = entries->count += images; at >= first; at--) {
+    if (entries->rows[at] != entries->columns[at]) entries_put(entries, --to, &transposed, at);
+    entries_put(entries, --to, entries, at);
+  }
+  return NULL;
 }
 
 static Status read_file(Reading *reading, const char *path) {
@@ -100,31 +121,37 @@ static Status read_file(Reading *reading, const char *path) {
   TRY(layout_detect(text.path, text.head, reading->reader.options, layout));
   reading->has_blocks |= layout->in_blocks;
   text_begin(&text, layout->data_offset, layout->separator);
-  int64_t first = reading->entries.count;
+  // A line has no fewer than half as many bytes.
+  enum { LINE_BYTES = 8 };
+  if (reading->reader.options->depot) text.batch_bytes = reading->reader.options->depot->room * LINE_BYTES;
+  int64_t count = 0;
   while (!text.ended) {
+    int64_t first = reading->entries.count;
     TRY(text_next_batch(&text));
     TRY(read_batch(reading, &text));
+    count += reading->entries.count - first;
+    if (layout->is_symmetric) TRY(mirror(reading, first));
     TRY(end_batch(reading));
   }
   if (!layout->is_matrix_market) return NULL;
-  int64_t count = reading->entries.count - first;
   TRY(comm_reduce_integers(reading->comm, &count, 1, COMM_SUM));
   if (count != layout->declared_count)
     return REFUSE("%s: the header promises %lld entries, and there are %lld", text.path,
                   (long long)layout->declared_count, (long long)count);
-  return layout->is_symmetric ? mirror(reading, first) : NULL;
+  return NULL;
 }
 
-// Gives each entry the column of the heading above it, which an earlier rank may have read.
-static Status apply_headings(Reading *reading) {
-  Entries *entries = &reading->entries;
-  Comm *comm = reading->comm;
+// Gives each entry the column of the heading above it, which an earlier rank or batch may have had.
+static Status apply_headings(Comm *comm, Entries *entries, int32_t *latest) {
+  SCOPED Arena scratch = {0};
   int64_t last = entries->count - 1;
   while (last >= 0 && entries->rows[last] != NO_CODE) last--;
   int32_t heading = last >= 0 ? entries->columns[last] : NO_CODE, *headings = NULL;
-  TRY(comm_gather(comm, reading->scratch, &heading, sizeof heading, (void **)&headings));
-  for (int rank = 0; rank < comm->rank; rank++)
-    if (headings[rank] != NO_CODE) heading = headings[rank];
+  TRY(comm_gather(comm, &scratch, &heading, sizeof heading, (void **)&headings));
+  for (int rank = 0; rank < comm->size; rank++) {
+    if (rank == comm->rank && *latest != NO_CODE) heading = *latest;
+    if (headings[rank] != NO_CODE) *latest = headings[rank];
+  }
   int64_t kept = 0;
   for (int64_t at = 0; at < entries->count; at++) {
     if (entries->columns[at] == NO_CODE) entries->columns[at] = heading;
@@ -137,6 +164,29 @@ static Status apply_headings(Reading *reading) {
   return NULL;
 }
 
+static Status number_entries(Reading *reading, Triples *triples) {
+  SCOPED Arena maps = {0};
+  Comm *comm = reading->comm;
+  const RecordReader *reader = &reading->reader;
+  int32_t *rows = NULL, *columns = NULL, heading = NO_CODE;
+  TRY(partition_unite_names(comm, reader->row_table));
+  TRY(partition_unite_names(comm, reader->column_table));
+  TRY(name_table_list(reader->row_table, reading->arena, &triples->row_names, &maps, &rows));
+  TRY(name_table_list(reader->column_table, reading->arena, &triples->column_names, &maps, &columns));
+  for (int64_t batch = 0; batch < triples->pile.batch_count; batch++) {
+    SCOPED Arena scratch = {0};
+    Entries entries;
+    TRY(pile_take(&triples->pile, batch, &scratch, &entries));
+    codes_to_numbers(entries.rows, entries.count, rows);
+    codes_to_numbers(entries.columns, entries.count, columns);
+    if (!triples->pile.depot)
+      TRY(partition_restore_order(comm, reading->arena, &entries, reading->batch_ends, reading->batches));
+    if (reading->has_blocks) TRY(apply_headings(comm, &entries, &heading));
+    TRY(pile_put_back(&triples->pile, batch, &entries));
+  }
+  return NULL;
+}
+
 Status delimited_read(Comm *comm, Arena *arena, const char *const *paths, int path_count,
                       const TripleOptions *options, Triples *triples) {
   SCOPED Arena scratch = {0};
@@ -144,14 +194,13 @@ Status delimited_read(Comm *comm, Arena *arena, const char *const *paths, int pa
   SCOPED_TABLE NameTable *column_table = NULL;
   TRY(name_table_create(&row_table));
   TRY(name_table_create(&column_table));
-  Reading reading = {comm, arena, &scratch,
+  triples->pile = (Pile){.arena = arena};
+  Reading reading = {comm, arena, &scratch, .pile = &triples->pile,
                      .reader = {.options = options, .row_table = row_table, .column_table = column_table}};
   for (int i = 0; i < path_count; i++) TRY(read_file(&reading, paths[i]));
-  Entries *entries = &reading.entries;
-  TRY(partition_names(comm, row_table, arena, &triples->row_names, entries->rows, entries->count));
-  TRY(partition_names(comm, column_table, arena, &triples->column_names, entries->columns, entries->count));
-  TRY(partition_restore_order(comm, arena, entries, reading.batch_ends, reading.batches));
-  if (reading.has_blocks) TRY(apply_headings(&reading));
-  triples->entries = *entries;
-  return NULL;
+  if (triples->pile.depot)
+    entries_release(arena, &reading.entries);
+  else
+    TRY(pile_add(&triples->pile, &reading.entries));
+  return number_entries(&reading, triples);
 }

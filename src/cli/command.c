@@ -4,6 +4,7 @@
 
 #include "core/names.h"
 #include "io/lines/fields.h"
+#include "io/scratch.h"
 #include "io/table.h"
 
 const Command *const COMMANDS[] = {&factor_train_command,
@@ -61,6 +62,21 @@ const Option MEMORY_OPTIONS[] = {
      "Working memory of each rank; larger work goes in batches", .lowest = 0x1p20},
     {0}};
 
+const Option SCRATCH_OPTIONS[] = {{"scratch", OPTION_TEXT, COMMON(scratch), "FOLDER",
+                                   .help = "For what exceeds --memory (default: TMPDIR, or /tmp)"},
+                                  {0}};
+
+// Without a limit, ratings go to disk only if they would not fit: in memory they take half of their
+// allowance.
+Status call_open_depot(Call *call) {
+  const Arguments *arguments = call->arguments;
+  int64_t bytes = arguments->memory > 0 ? arguments->memory : 2 * job_host_bytes(call->job);
+  if (arguments->scratch) TRY(scratch_check_folder(arguments->scratch));
+  call->depot = (Depot){bytes / DEPOT_ENTRY_BYTES,
+                        .folder = arguments->scratch ? arguments->scratch : scratch_default_folder()};
+  return comm_reduce_integers(&call->job->comm, &call->depot.room, 1, COMM_MIN);
+}
+
 static Status read_separator(const char *text, int *separator) {
   *separator = !text                                                  ? 0
                : strcmp(text, "tab") == 0 || strcmp(text, "\\t") == 0 ? '\t'
@@ -72,9 +88,10 @@ static Status read_separator(const char *text, int *separator) {
                         : NULL;
 }
 
-Status call_triple_options(const Call *call, ValueNeed values, TimeNeed times, TripleOptions *options) {
+Status call_triple_options(Call *call, ValueNeed values, TimeNeed times, TripleOptions *options) {
   const Arguments *arguments = call->arguments;
-  *options = (TripleOptions){arguments->encoding, arguments->columns, .values = values, .times = times};
+  *options = (TripleOptions){arguments->encoding, arguments->columns, .values = values, .times = times,
+                             .depot = call_depot(call)};
   return read_separator(arguments->separator, &options->separator);
 }
 

@@ -15,6 +15,7 @@ typedef struct {
   const char *encoding, *separator, *columns;
   bool implicit;
   int64_t memory;  // Negative for no limit.
+  const char *scratch;
 } Arguments;
 
 #define COMMON(member) offsetof(Arguments, member)
@@ -29,6 +30,7 @@ typedef struct {
   Output output, report;  // Checked before the command runs.
   Checkpoint checkpoint;
   bool can_resume;
+  Depot depot;  // Has no room until call_open_depot.
   Arena memory, device_memory;
 } Call;
 
@@ -50,13 +52,17 @@ extern const Command factor_train_command, factor_evaluate_command, factor_predi
 
 // Every command has RUN_OPTIONS.
 extern const Option RUN_OPTIONS[], TEXT_OPTIONS[], TABLE_OPTIONS[], COUNT_OPTIONS[], MEMORY_OPTIONS[],
-    CHECKPOINT_OPTIONS[];
+    SCRATCH_OPTIONS[], CHECKPOINT_OPTIONS[];
 
 // For a command with CHECKPOINT_OPTIONS, before it reads anything long or records options of its own.
 // `inputs` lists every file that it reads; NULL stands for the call's.
 Status call_open_checkpoint(Call *call, const Texts *inputs);
 
-Status call_triple_options(const Call *call, ValueNeed values, TimeNeed times, TripleOptions *options);
+// For a command with MEMORY_OPTIONS and SCRATCH_OPTIONS: lets the ratings that it reads be shelved.
+Status call_open_depot(Call *call);
+static inline Depot *call_depot(Call *call) { return call->depot.room ? &call->depot : NULL; }
+
+Status call_triple_options(Call *call, ValueNeed values, TimeNeed times, TripleOptions *options);
 
 // Refuse an output whose name promises another format.
 Status call_check_table(const Call *call);

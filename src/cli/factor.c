@@ -69,7 +69,7 @@ Status factor_load_model(Call *call, const ModelFile *file, bool with_pairs, dou
                          Model *model) {
   *model = file->model;
   job_expect(call->job, core_seconds);
-  if (with_pairs) TRY(model_file_add_pairs(file, &call->job->comm, &call->memory, model));
+  if (with_pairs) TRY(model_file_add_pairs(file, &call->job->comm, &call->memory, call_depot(call), model));
   TRY(job_choose_device(call->job, core_seconds));
   job_phase(call->job, "load");
   TRY(model_allocate(&call->device_memory, model));

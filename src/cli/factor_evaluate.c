@@ -14,6 +14,7 @@ static Status run(Call *call) {
   Model model;
   Sparse aligned;
   TRY(call_check_table(call));
+  TRY(call_open_depot(call));
   TRY(model_file_open(&file, &job->comm, call->operands[0]));
   TRY(factor_read_ratings(call, &file.model.design, call->operands[1], TIMES_IGNORED, &ratings));
   int top = factor_arguments(call)->settings.top == UNSET && file.model.design.implicit
@@ -28,10 +29,12 @@ static Status run(Call *call) {
   job_phase(job, "evaluate");
   json_set_number(result, "ratings", (double)ratings.count);
   json_set_number(result, "duplicates", (double)ratings.repeats);
-  Matrix placed;
+  __attribute__((cleanup(conveyor_close))) Conveyor conveyor =
+      conveyor_make(&job->device, shelf_depot(&aligned), window_entries(&call->depot));
+  Blocks placed;
   Errors errors;
   Ranking ranking;
-  TRY(matrix_place(&call->device_memory, &aligned, &placed));
+  TRY(blocks_create(&conveyor, &call->memory, &call->device_memory, &aligned, true, &placed));
   TRY(evaluate_errors(job, &model, &placed, ratings.count, &errors));
   if (!model.design.implicit) errors_record(&errors, "", result);
   if (top != UNSET) {
@@ -41,12 +44,13 @@ static Status run(Call *call) {
   return call_print_result(call, &call->output);
 }
 
-const Command factor_evaluate_command = {"factor evaluate",
-                                         {"MODEL RATINGS",
-                                          "Measure a model's errors or its ranking",
-                                          "lode factor evaluate model.h5 test.csv --top 10",
-                                          {OPTIONS, TABLE_OPTIONS, TEXT_OPTIONS, RUN_OPTIONS}},
-                                         2,
-                                         2,
-                                         run,
-                                         sizeof(FactorArguments)};
+const Command factor_evaluate_command = {
+    "factor evaluate",
+    {"MODEL RATINGS",
+     "Measure a model's errors or its ranking",
+     "lode factor evaluate model.h5 test.csv --top 10",
+     {OPTIONS, TABLE_OPTIONS, TEXT_OPTIONS, MEMORY_OPTIONS, SCRATCH_OPTIONS, RUN_OPTIONS}},
+    2,
+    2,
+    run,
+    sizeof(FactorArguments)};

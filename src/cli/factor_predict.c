@@ -12,8 +12,8 @@ typedef struct {
 
 static void write_line(Line *line, int64_t index, const void *context) {
   const Predicted *predicted = context;
-  line_text(line, name_span(&predicted->pairs.row_names, predicted->pairs.entries.rows[index]));
-  line_text(line, name_span(&predicted->pairs.column_names, predicted->pairs.entries.columns[index]));
+  line_text(line, name_span(&predicted->pairs.row_names, predicted->pairs.pile.held.rows[index]));
+  line_text(line, name_span(&predicted->pairs.column_names, predicted->pairs.pile.held.columns[index]));
   if (predicted->precision == PRECISION_DOUBLE)
     line_double(line, predicted->predictions[index]);
   else
@@ -21,7 +21,7 @@ static void write_line(Line *line, int64_t index, const void *context) {
 }
 
 static Status predict(Call *call, const Model *model, Predicted *predicted) {
-  const Entries *entries = &predicted->pairs.entries;
+  const Entries *entries = &predicted->pairs.pile.held;
   int32_t *users = NULL, *items = NULL;
   int64_t room = smaller(entries->count, BATCH_PAIRS);
   Entries batch = {.rows = NEW(&call->memory, int32_t, room), .columns = NEW(&call->memory, int32_t, room)};
@@ -52,7 +52,7 @@ static Status run(Call *call) {
   job_phase(job, "predict");
   TRY(predict(call, &model, &predicted));
   job_phase(job, "write");
-  int64_t count = predicted.pairs.entries.count;
+  int64_t count = predicted.pairs.pile.held.count;
   TRY(table_write(&job->comm, &call->output, "user\titem\tprediction", count, write_line, &predicted));
   TRY(comm_reduce_integers(&job->comm, &count, 1, COMM_SUM));
   json_set_number(job->report.result, "pairs", (double)count);

@@ -27,7 +27,7 @@ static Status run(Call *call) {
     TRY(job_choose_device(job, core_seconds));
     job_phase(job, "load");
     TRY(recommend_fold_in(job, &call->memory, &call->device_memory, &file, &fresh, &model));
-    if (!arguments->include_seen) TRY(model_file_add_pairs(&file, &job->comm, &call->memory, &model));
+    if (!arguments->include_seen) TRY(model_file_add_pairs(&file, &job->comm, &call->memory, NULL, &model));
   } else {
     TRY(factor_load_model(call, &file, !arguments->include_seen, core_seconds, &model));
   }

@@ -30,34 +30,33 @@ static Status check_holdout(Call *call) {
   return NULL;
 }
 
-static Status mark_held_out(Call *call, Arena *arena, const Dataset *ratings, uint8_t **marks) {
+static Status split(Call *call, const Dataset *ratings, Parts *parts) {
   const FactorArguments *arguments = factor_arguments(call);
   if (!arguments->test_pairs)
-    return split_mark_share(call->job, arena, ratings,
-                            arguments->split == UNSET ? SPLIT_RANDOM : (SplitKind)arguments->split,
-                            arguments->holdout, marks);
+    return split_share(call->job, &call->memory, ratings,
+                       arguments->split == UNSET ? SPLIT_RANDOM : (SplitKind)arguments->split,
+                       arguments->holdout, parts);
+  SCOPED Arena scratch = {0};
   TripleOptions options;
   Dataset pairs;
   TRY(call_triple_options(call, VALUES_IGNORED, TIMES_IGNORED, &options));
   options.columns = NULL;
-  TRY(dataset_read(&call->job->comm, arena, arguments->test_pairs, &options, &pairs, NULL));
-  return split_mark_pairs(call->job, arena, ratings, &pairs, marks);
+  TRY(dataset_read(&call->job->comm, &scratch, arguments->test_pairs, &options, &pairs, NULL));
+  return split_pairs(call->job, &call->memory, ratings, &pairs, parts);
 }
 
-static Status read_parts(Call *call, Dataset *training, Dataset *held_out) {
+static Status read_parts(Call *call, Parts *parts) {
   const FactorArguments *arguments = factor_arguments(call);
   const Design *design = &arguments->settings.design;
   TRY(factor_read_ratings(call, design, call->operands[0],
-                          arguments->split == SPLIT_TIME ? TIMES_REQUIRED : TIMES_IGNORED, training));
-  if (arguments->test) return factor_read_ratings(call, design, arguments->test, TIMES_IGNORED, held_out);
+                          arguments->split == SPLIT_TIME ? TIMES_REQUIRED : TIMES_IGNORED, &parts->training));
+  if (arguments->test)
+    return factor_read_ratings(call, design, arguments->test, TIMES_IGNORED, &parts->held_out);
   if (!(arguments->holdout > 0) && !arguments->test_pairs) return NULL;
   job_phase(call->job, "split");
-  SCOPED Arena scratch = {0};
-  Dataset all = *training;
-  uint8_t *marks = NULL;
-  TRY(mark_held_out(call, &scratch, &all, &marks));
-  TRY(split_apply(call->job, &call->memory, &all, marks, training, held_out));
-  sparse_release(&call->memory, &all.matrix);
+  Dataset all = parts->training;
+  TRY(split(call, &all, parts));
+  shelf_release(&call->memory, &all.matrix);
   return NULL;
 }
 
@@ -83,7 +82,7 @@ static Status store_model(Call *call, const Dataset *held_out, const ModelFile *
   if (held_out->count && !factor_arguments(call)->test)
     TRY(dataset_align(&job->comm, &call->memory, &held_out->matrix, &held_out->labels, &model->labels,
                       UNKNOWNS_DROPPED, &model->withheld));
-  if (earlier) TRY(model_file_add_pairs(earlier, &job->comm, &call->memory, model));
+  if (earlier) TRY(model_file_add_pairs(earlier, &job->comm, &call->memory, &call->depot, model));
   cJSON *notes = cJSON_CreateObject();
   settings_record(&factor_arguments(call)->settings, notes);
   json_set_number(notes, "seed", (double)job->options.seed);
@@ -98,28 +97,28 @@ static Status train(Call *call, const ModelFile *earlier) {
   cJSON *result = job->report.result;
   TRY(settings_complete(settings, earlier ? &earlier->model.design : NULL));
   job_expect(job, settings_core_seconds(settings, triples_estimate(call->operands[0])));
-  Dataset training, held_out = {0};
-  TRY(read_parts(call, &training, &held_out));
-  TRY(job_choose_device(job, settings_core_seconds(settings, training.count)));
+  Parts parts = {0};
+  Dataset *training = &parts.training, *held_out = &parts.held_out;
+  TRY(read_parts(call, &parts));
+  TRY(job_choose_device(job, settings_core_seconds(settings, training->count)));
 
   job_phase(job, "prepare");
   SCOPED_PROBLEM Problem problem = {0};
-  TestSet test;
   Model model;
-  TRY(problem_create(&problem, job, settings, &call->memory, &training,
+  TRY(problem_create(&problem, job, &call->depot, settings, &call->memory, training,
                      earlier ? &earlier->model.labels : NULL));
-  TRY(test_set_create(&problem, held_out.count ? &held_out : NULL, &test));
+  if (held_out->count) TRY(problem_add_test(&problem, held_out));
   TRY(start_model(call, &problem, earlier, &model));
   settings_record(settings, job->report.options);
   json_set_number(result, "rows", (double)problem.shares[USERS].active);
   json_set_number(result, "columns", (double)problem.shares[ITEMS].active);
-  json_set_number(result, "ratings", (double)training.count);
-  json_set_number(result, "duplicates", (double)training.repeats);
-  if (test.count) json_set_number(result, "test_ratings", (double)test.count);
+  json_set_number(result, "ratings", (double)training->count);
+  json_set_number(result, "duplicates", (double)training->repeats);
+  if (held_out->count) json_set_number(result, "test_ratings", (double)held_out->count);
   json_set_number(result, "lambda", model.design.lambda);
-  TRY(train_model(&problem, settings, &test, false,
+  TRY(train_model(&problem, settings, false,
                   &(Resumption){&call->checkpoint, call->checkpoint.is_resumed, NULL}, &model, result));
-  if (call->arguments->output) TRY(store_model(call, &held_out, earlier, &model));
+  if (call->arguments->output) TRY(store_model(call, held_out, earlier, &model));
   job_phase(job, "finish");
   return call_print_result(call, NULL);
 }
@@ -128,6 +127,7 @@ static Status run(Call *call) {
   SCOPED_MODEL_FILE ModelFile earlier = {0};
   if (call->arguments->output) TRY(call_check_hdf5(call));
   TRY(check_holdout(call));
+  TRY(call_open_depot(call));
   TRY(factor_open_checkpoint(call));
   if (factor_arguments(call)->init)
     TRY(model_file_open(&earlier, &call->job->comm, factor_arguments(call)->init));
@@ -139,7 +139,8 @@ const Command factor_train_command = {
     {"RATINGS",
      "Train a recommender on ratings, plays or clicks",
      "lode factor train ratings.csv --factors 100 --holdout 0.1 -o model.h5",
-     {OPTIONS, SOLVER_OPTIONS, TEXT_OPTIONS, CHECKPOINT_OPTIONS, RUN_OPTIONS}},
+     {OPTIONS, SOLVER_OPTIONS, TEXT_OPTIONS, MEMORY_OPTIONS, SCRATCH_OPTIONS, CHECKPOINT_OPTIONS,
+      RUN_OPTIONS}},
     1,
     1,
     run,

@@ -60,14 +60,15 @@ static Status run(Call *call) {
   settings->design.factors = UNSET;
   settings->design.lambda = NAN;
   TRY(call_check_table(call));
+  TRY(call_open_depot(call));
   TRY(factor_open_checkpoint(call));
   TRY(settings_complete(settings, NULL));
   TRY(make_grid(call, &grid));
   job_expect(job, core_seconds(call, &grid, triples_estimate(call->operands[0])));
   TRY(factor_read_ratings(call, &settings->design, call->operands[0], TIMES_IGNORED, &ratings));
   TRY(job_choose_device(job, core_seconds(call, &grid, ratings.count)));
-  TRY(tune_trials(job, &call->checkpoint, &ratings, settings, factor_arguments(call)->folds, grid.trials,
-                  grid.count));
+  TRY(tune_trials(&(Tuning){job, &call->checkpoint, &call->depot, &ratings, settings,
+                            factor_arguments(call)->folds, grid.trials, grid.count}));
 
   job_phase(job, "write");
   bool implicit = settings->design.implicit;
@@ -92,7 +93,8 @@ const Command factor_tune_command = {
     {"RATINGS",
      "Compare settings by cross-validation",
      "lode factor tune ratings.csv --folds 5 --factors 10,40 --lambda 0.05,0.1",
-     {OPTIONS, SOLVER_OPTIONS, TABLE_OPTIONS, TEXT_OPTIONS, CHECKPOINT_OPTIONS, RUN_OPTIONS}},
+     {OPTIONS, SOLVER_OPTIONS, TABLE_OPTIONS, TEXT_OPTIONS, MEMORY_OPTIONS, SCRATCH_OPTIONS,
+      CHECKPOINT_OPTIONS, RUN_OPTIONS}},
     1,
     1,
     run,

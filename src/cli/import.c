@@ -17,6 +17,7 @@ static Status import_ratings(Call *call) {
   TripleOptions options;
   Dataset ratings;
   Sparse earlier;
+  TRY(call_open_depot(call));
   TRY(call_triple_options(call, call->arguments->implicit ? VALUES_COUNTS : VALUES_REQUIRED, TIMES_OPTIONAL,
                           &options));
   TRY(dataset_read(&job->comm, &call->memory, call->operands[0], &options, &ratings, &earlier));
@@ -34,12 +35,13 @@ static Status run(Call *call) {
   return call_print_result(call, NULL);
 }
 
-const Command import_command = {"import",
-                                {"FILE",
-                                 "Store ratings, or with --layout transactions, as HDF5",
-                                 "lode import ratings.csv -o ratings.h5",
-                                 {OPTIONS, COUNT_OPTIONS, LAYOUT_OPTIONS, TEXT_OPTIONS, RUN_OPTIONS}},
-                                1,
-                                1,
-                                run,
-                                sizeof(LayoutArguments)};
+const Command import_command = {
+    "import",
+    {"FILE",
+     "Store ratings, or with --layout transactions, as HDF5",
+     "lode import ratings.csv -o ratings.h5",
+     {OPTIONS, COUNT_OPTIONS, LAYOUT_OPTIONS, TEXT_OPTIONS, MEMORY_OPTIONS, SCRATCH_OPTIONS, RUN_OPTIONS}},
+    1,
+    1,
+    run,
+    sizeof(LayoutArguments)};

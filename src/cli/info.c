@@ -24,7 +24,7 @@ static Status describe_ratings(Call *call) {
   TRY(call_triple_options(call, call->arguments->implicit ? VALUES_COUNTS : VALUES_REQUIRED, TIMES_IGNORED,
                           &options));
   TRY(dataset_read(&call->job->comm, &call->memory, call->operands[0], &options, &ratings, NULL));
-  TRY(partition_summarize(&call->job->comm, &ratings.matrix, &summary));
+  TRY(dataset_summarize(&call->job->comm, &ratings.matrix, &summary));
   cJSON *result = call->job->report.result;
   dataset_record(&ratings, result);
   json_set_number(result, "lowest", summary.lowest);

@@ -129,6 +129,7 @@ int main(int argc, char **argv) {
   int exit_code = status ? status->exit_code : EXIT_SUCCESS;
   status_free(status);
   checkpoint_close(&call.checkpoint, exit_code == EXIT_SUCCESS);
+  depot_close(&call.depot);
   arena_free(&call.device_memory);
   arena_free(&call.memory);
   job_close(&job);

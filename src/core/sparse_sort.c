@@ -29,6 +29,10 @@ static void add_up_parts(const SortPlan *plan, int32_t key_count, int64_t *count
 }
 
 Status numbers_count(const int32_t *numbers, int64_t count, int32_t limit, int64_t *counts) {
+  if (count < limit) {
+    for (int64_t i = 0; i < count; i++) counts[numbers[i]]++;
+    return NULL;
+  }
   SCOPED Arena scratch = {0};
   SortPlan plan;
   TRY(count_in_parts(&scratch, numbers, count, 0, limit, &plan));
@@ -171,8 +175,8 @@ Status sparse_sort_rows(Sparse *matrix) {
 }
 
 Status sparse_from_entries(Arena *arena, Entries entries, int32_t first_row, int32_t rows, Sparse *matrix) {
-  *matrix = (Sparse){first_row,       rows,           entries.count, NEW(arena, int64_t, rows + 1),
-                     entries.columns, entries.values, entries.times};
+  *matrix = (Sparse){first_row,       rows,           entries.count,         NEW(arena, int64_t, rows + 1),
+                     entries.columns, entries.values, .times = entries.times};
   TRY(arena_status(arena));
   if (is_sorted(&entries)) {
     find_offsets(&entries, matrix);

@@ -6,11 +6,25 @@
 #include "core/search.h"
 #include "factor/recommend.h"
 
-Status evaluate_errors(Job *job, const Model *model, const Matrix *ratings, int64_t count, Errors *errors) {
-  double sums[COMPARISON_SUMS], unit = model->scale.unit, range = model->scale.highest - model->scale.lowest;
-  View view = model_view(model, USERS, ratings);
-  factor_kernels(&job->device, model->design.precision)->compare(&job->device, &view, NULL, model->sums);
-  TRY(device_download(&job->device, sums, model->sums, 0, sizeof sums));
+// A block's sums are fetched only once the next block has been brought, so that the two overlap.
+static Status add_errors(Job *job, const Model *model, const Blocks *ratings,
+                         double totals[COMPARISON_SUMS]) {
+  TRY(blocks_bring(ratings, 0));
+  for (int i = 0; i < ratings->count; i++) {
+    double sums[COMPARISON_SUMS];
+    View view = model_view(model, USERS, &ratings->blocks[i].matrix);
+    factor_kernels(&job->device, model->design.precision)->compare(&job->device, &view, NULL, model->sums);
+    if (i + 1 < ratings->count) TRY(blocks_bring(ratings, i + 1));
+    TRY(device_download(&job->device, sums, model->sums, 0, sizeof sums));
+    for (int k = 0; k < COMPARISON_SUMS; k++) totals[k] += sums[k];
+  }
+  return NULL;
+}
+
+Status evaluate_errors(Job *job, const Model *model, const Blocks *ratings, int64_t count, Errors *errors) {
+  double sums[COMPARISON_SUMS] = {0}, unit = model->scale.unit,
+         range = model->scale.highest - model->scale.lowest;
+  TRY(add_errors(job, model, ratings, sums));
   TRY(comm_reduce_doubles(&job->comm, sums, COMPARISON_SUMS, COMM_SUM));
   double mse = sums[SUM_SQUARED_ERROR] / (double)count * unit * unit,
          mae = sums[SUM_ABSOLUTE_ERROR] / (double)count * unit;
@@ -50,15 +64,16 @@ static Status rank_batch(Job *job, const Search *search, const int32_t *users, i
   return NULL;
 }
 
-Status evaluate_ranking(Job *job, const Model *model, const Sparse *ratings, int top, Ranking *ranking) {
+enum { USER_COUNT = 4 };
+
+static Status rank_window(Job *job, const Model *model, const Sparse *ratings, const Sparse *trained, int top,
+                          double sums[USER_COUNT + 1]) {
   SCOPED Arena scratch = {0};
   SCOPED Arena memory = {.device = &job->device};
   Search search;
-  TRY(recommend_search(&scratch, &memory, model, &model->trained, NULL, top, &search));
+  TRY(recommend_search(&scratch, &memory, model, trained, NULL, top, &search));
   int32_t *users = NEW(&scratch, int32_t, ratings->rows);
   TRY(arena_status(&scratch));
-  enum { USER_COUNT = 4 };
-  double sums[USER_COUNT + 1] = {0};
   int64_t known = 0, batch = search_batch(&search);
   for (int32_t row = 0; row < ratings->rows; row++) {
     if (ratings->offsets[row] == ratings->offsets[row + 1]) continue;
@@ -67,6 +82,14 @@ Status evaluate_ranking(Job *job, const Model *model, const Sparse *ratings, int
   }
   for (int64_t first = 0; first < known; first += batch)
     TRY(rank_batch(job, &search, users + first, smaller(batch, known - first), ratings, top, sums));
+  return NULL;
+}
+
+Status evaluate_ranking(Job *job, const Model *model, const Sparse *ratings, int top, Ranking *ranking) {
+  double sums[USER_COUNT + 1] = {0};
+  SCOPED_WINDOWS Windows windows = {ratings, .beside = &model->trained};
+  while (windows_next(&windows)) TRY(rank_window(job, model, &windows.part, &windows.other, top, sums));
+  TRY(windows_status(&windows));
   TRY(comm_reduce_doubles(&job->comm, sums, LENGTH(sums), COMM_SUM));
   double count = fmax(1, sums[USER_COUNT]);
   *ranking = (Ranking){sums[0] / count, sums[1] / count, sums[2] / count, sums[3] / count};

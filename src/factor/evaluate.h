@@ -1,6 +1,7 @@
 // Measures a model on ratings that are aligned to its labels, with the unknown names kept. All is collective.
 #pragma once
 
+#include "factor/blocks.h"
 #include "factor/model.h"
 
 typedef struct {
@@ -9,7 +10,7 @@ typedef struct {
 } Errors;
 
 // `count` is the number of ratings on all ranks.
-Status evaluate_errors(Job *job, const Model *model, const Matrix *ratings, int64_t count, Errors *errors);
+Status evaluate_errors(Job *job, const Model *model, const Blocks *ratings, int64_t count, Errors *errors);
 
 // Means over the users that have ratings, when each is shown the best `top` items that the model was not
 // trained on for them. A user or an item that the model does not know is a miss.

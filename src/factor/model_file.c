@@ -140,27 +140,49 @@ Status model_file_load(const ModelFile *file, Device *device, Side side, Model *
   return vectors_upload(device, precision, vectors, &all);
 }
 
-static Status add_pairs(const ModelFile *file, Comm *comm, Arena *arena, const char *name, const Model *model,
-                        Sparse *pairs) {
+// Shelves the pairs if they outgrow the depot's room on any rank.
+static Status read_pairs(const ModelFile *file, Comm *comm, Arena *arena, Depot *depot, const char *name,
+                         Sparse *pairs) {
+  SCOPED Arena memory = {0};
   const Labels *labels = &file->model.labels;
   const int64_t shape[SIDES] = {labels->row_names.count, labels->column_names.count};
+  int64_t *offsets = NULL, first = labels->bounds[comm->rank], end = labels->bounds[comm->rank + 1];
+  TRY(anndata_read_offsets(&file->source, &memory, name, shape[USERS], &offsets));
+  Sparse mine = {(int32_t)first, (int32_t)(end - first), offsets[end] - offsets[first],
+                 .offsets = offsets + first};
+  int64_t most = mine.count;
+  TRY(comm_reduce_integers(comm, &most, 1, COMM_MAX));
+  Shelver shelver = {arena, depot && most > depot->room ? depot : NULL, mine.count, .rows = mine.rows};
+  for (int32_t row = 0, stop = -1; stop < mine.rows; row = stop) {
+    SCOPED Arena scratch = {0};
+    Sparse part;
+    stop = window_end(&mine, row, shelver.depot ? window_entries(depot) : INT64_MAX);
+    TRY(anndata_read_rows(&file->source, shelver.depot ? &scratch : arena, name, shape, offsets, first + row,
+                          first + stop, &part, &(Slab){0}));
+    // A program that reorders a model's columns leaves its rows unsorted.
+    TRY(sparse_sort_rows(&part));
+    TRY(shelver_add(&shelver, &part));
+  }
+  *pairs = shelver.whole;
+  return NULL;
+}
+
+static Status add_pairs(const ModelFile *file, Comm *comm, Arena *arena, Depot *depot, const char *name,
+                        const Model *model, Sparse *pairs) {
   Sparse stored;
-  TRY(anndata_read_pattern(&file->source, arena, name, shape, labels->bounds[comm->rank],
-                           labels->bounds[comm->rank + 1], &stored, &(Slab){0}));
-  // A program that reorders a model's columns leaves its rows unsorted.
-  TRY(sparse_sort_rows(&stored));
+  TRY(read_pairs(file, comm, arena, depot, name, &stored));
   if (!has_own_labels(file, model)) {
     Sparse read = stored;
-    TRY(dataset_align(comm, arena, &read, labels, &model->labels, UNKNOWNS_NONE, &stored));
-    sparse_release(arena, &read);
+    TRY(dataset_align(comm, arena, &read, &file->model.labels, &model->labels, UNKNOWNS_NONE, &stored));
+    shelf_release(arena, &read);
   }
-  if (pairs->offsets) return sparse_unite(arena, pairs, &stored, pairs);
+  if (pairs->offsets) return shelf_unite(arena, pairs, &stored, pairs);
   *pairs = stored;
   return NULL;
 }
 
-Status model_file_add_pairs(const ModelFile *file, Comm *comm, Arena *arena, Model *model) {
-  TRY(add_pairs(file, comm, arena, "X", model, &model->trained));
-  return source_has(&file->source, WITHHELD) ? add_pairs(file, comm, arena, WITHHELD, model, &model->withheld)
-                                             : NULL;
+Status model_file_add_pairs(const ModelFile *file, Comm *comm, Arena *arena, Depot *depot, Model *model) {
+  TRY(add_pairs(file, comm, arena, depot, "X", model, &model->trained));
+  if (!source_has(&file->source, WITHHELD)) return NULL;
+  return add_pairs(file, comm, arena, depot, WITHHELD, model, &model->withheld);
 }

@@ -27,4 +27,5 @@ Status model_file_vectors(const ModelFile *file, Arena *arena, Side side, Precis
 Status model_file_load(const ModelFile *file, Device *device, Side side, Model *model);
 
 // Collective. Adds the file's trained and withheld pairs to those of `model`, whose labels are as above.
-Status model_file_add_pairs(const ModelFile *file, Comm *comm, Arena *arena, Model *model);
+// With a depot they may be shelved.
+Status model_file_add_pairs(const ModelFile *file, Comm *comm, Arena *arena, Depot *depot, Model *model);

@@ -5,13 +5,18 @@
 static Status count_ratings(Problem *problem, const Sparse *matrix) {
   Comm *comm = &problem->job->comm;
   Share *users = &problem->shares[USERS], *items = &problem->shares[ITEMS];
+  int32_t columns = problem->labels.column_names.count;
+  items->counts = NEW(&problem->memory, int64_t, columns);
   users->counts = NEW(&problem->memory, int64_t, problem->labels.row_names.count);
   TRY(arena_status(&problem->memory));
   for (int32_t row = 0; row < matrix->rows; row++)
     users->counts[matrix->first_row + row] = matrix->offsets[row + 1] - matrix->offsets[row];
   TRY(comm_share(comm, users->counts, problem->labels.bounds, sizeof(int64_t)));
-  TRY(partition_count(comm, &problem->memory, matrix->indices, matrix->count,
-                      problem->labels.column_names.count, &items->counts));
+  SCOPED_WINDOWS Windows windows = {.matrix = matrix};
+  while (windows_next(&windows))
+    TRY(numbers_count(windows.part.indices, windows.part.count, columns, items->counts));
+  TRY(windows_status(&windows));
+  TRY(comm_reduce_integers(comm, items->counts, columns, COMM_SUM));
   for (Side side = USERS; side < SIDES; side++) {
     Share *share = &problem->shares[side];
     share->active = 0;
@@ -49,12 +54,42 @@ static Status relabel(Problem *problem, const Dataset *ratings, const Labels *ea
                        UNKNOWNS_NONE, &problem->shares[USERS].host);
 }
 
-static Status transpose(Problem *problem) {
-  Share *items = &problem->shares[ITEMS];
-  Entries entries;
-  TRY(sparse_to_entries(&problem->column_memory, &problem->shares[USERS].host, &entries));
-  return partition_matrix(&problem->job->comm, &problem->column_memory, entries_transposed(entries),
-                          items->bounds, &items->host);
+static Status weigh(const Design *design, const Sparse *counts) {
+  SCOPED_WINDOWS Windows windows = {.matrix = counts};
+  while (windows_next(&windows)) {
+    model_weigh(design, &windows.part);
+    TRY(windows_keep_values(&windows));
+  }
+  return windows_status(&windows);
+}
+
+// The factors stay on the device. The ratings do if they fit beside them, and otherwise pass through in
+// blocks.
+static Status plan_conveyor(Problem *problem, const Settings *settings) {
+  enum { RATING_BYTES = 24, ROW_BYTES = 64, LARGEST_BLOCK = 1 << 25 };
+  Job *job = problem->job;
+  const Design *design = &settings->design;
+  int copies = 1 + (settings->patience != UNSET) + (settings->solver == SOLVER_CCD_PLUS);
+  int64_t rows = (int64_t)problem->labels.row_names.count + problem->labels.column_names.count;
+  int64_t needed =
+      rows * (copies * round_up(design->factors, ROW_ALIGNMENT) * (int64_t)real_bytes(design->precision) +
+              ROW_BYTES);
+  int64_t present = job_device_bytes(job), shortfall = needed - present;
+  if (shortfall > 0)
+    return FAIL(
+        "out of %s memory: %d factors for %lld users and items need %.3g GB on each rank, which has %.3g GB",
+        device_is_gpu(&job->device) ? "device" : "host", design->factors, (long long)rows,
+        (double)needed / 1e9, (double)present / 1e9);
+  // A fifth of what is left is for the kernels' own work.
+  int64_t room = larger(1, -shortfall / 5 * 4 / RATING_BYTES),
+          overflows = problem->count / job->comm.size > room;
+  TRY(comm_reduce_integers(&job->comm, &overflows, 1, COMM_MAX));
+  problem->conveyor =
+      conveyor_make(&job->device, overflows || problem->shares[USERS].host.rack ? problem->depot : NULL,
+                    smaller(LARGEST_BLOCK, smaller(window_entries(problem->depot), divide_up(room, 2))));
+  if (problem->conveyor.depot)
+    job_say(job, "the ratings outgrow memory, and pass through it in blocks from %s", problem->depot->folder);
+  return NULL;
 }
 
 static Status place(Problem *problem, Side side, const Settings *settings) {
@@ -66,15 +101,15 @@ static Status place(Problem *problem, Side side, const Settings *settings) {
   for (int32_t i = 0; i < count; i++)
     weights[i] = by_count ? (float)share->counts[i] : (float)(share->counts[i] > 0);
   share->weights = device_view(&problem->device_memory, weights, count, sizeof *weights);
-  Sparse wanted = share->host;
-  if (side == ITEMS && settings->solver == SOLVER_CCD_PLUS)
-    wanted = (Sparse){wanted.first_row, wanted.rows, .offsets = wanted.offsets};
-  return matrix_place(&problem->device_memory, &wanted, &share->placed);
+  if (!share->host.offsets) return arena_status(&problem->device_memory);
+  return blocks_create(&problem->conveyor, &problem->memory, &problem->device_memory, &share->host,
+                       side == USERS || settings->solver != SOLVER_CCD_PLUS, &share->placed);
 }
 
-Status problem_create(Problem *problem, Job *job, const Settings *settings, Arena *arena, Dataset *ratings,
-                      const Labels *earlier) {
+Status problem_create(Problem *problem, Job *job, Depot *depot, const Settings *settings, Arena *arena,
+                      Dataset *ratings, const Labels *earlier) {
   *problem = (Problem){.job = job,
+                       .depot = depot,
                        .device_memory = {.device = &job->device},
                        .labels = ratings->labels,
                        .count = ratings->count};
@@ -84,20 +119,36 @@ Status problem_create(Problem *problem, Job *job, const Settings *settings, Aren
   if (earlier || users->active < problem->labels.row_names.count ||
       items->active < problem->labels.column_names.count) {
     TRY(relabel(problem, ratings, earlier));
-    sparse_release(arena, &ratings->matrix);
+    shelf_release(arena, &ratings->matrix);
     TRY(count_ratings(problem, &users->host));
   }
   users->host.times = NULL;
   users->bounds = problem->labels.bounds;
   TRY(balance(problem, items->counts, problem->labels.column_names.count, &items->bounds));
-  if (settings->design.implicit) model_weigh(&settings->design, &users->host);
-  TRY(partition_summarize(&job->comm, &users->host, &problem->values));
-  if (!is_stochastic(settings)) TRY(transpose(problem));
+  TRY(plan_conveyor(problem, settings));
+  if (settings->design.implicit) TRY(weigh(&settings->design, &users->host));
+  TRY(dataset_summarize(&job->comm, &users->host, &problem->values));
+  if (!is_stochastic(settings))
+    TRY(dataset_transpose(&job->comm, &problem->column_memory, &users->host, items->bounds, &items->host));
   for (Side side = USERS; side < SIDES; side++) TRY(place(problem, side, settings));
   return NULL;
 }
 
+Status problem_add_test(Problem *problem, const Dataset *ratings) {
+  TestSet *test = &problem->test;
+  test->count = ratings->count;
+  TRY(dataset_align(&problem->job->comm, &problem->memory, &ratings->matrix, &ratings->labels,
+                    &problem->labels, UNKNOWNS_KEPT, &test->host));
+  test->conveyor =
+      conveyor_make(&problem->job->device, test->host.rack ? problem->depot : problem->conveyor.depot,
+                    smaller(problem->conveyor.block_entries, window_entries(problem->depot)));
+  return blocks_create(&test->conveyor, &problem->memory, &problem->device_memory, &test->host, true,
+                       &test->placed);
+}
+
 void problem_free(Problem *problem) {
+  conveyor_close(&problem->conveyor);
+  conveyor_close(&problem->test.conveyor);
   arena_free(&problem->device_memory);
   arena_free(&problem->column_memory);
   arena_free(&problem->memory);

@@ -5,15 +5,6 @@
 
 #include "core/random.h"
 
-Status test_set_create(Problem *problem, const Dataset *ratings, TestSet *test) {
-  *test = (TestSet){0};
-  if (!ratings) return NULL;
-  test->count = ratings->count;
-  TRY(dataset_align(&problem->job->comm, &problem->memory, &ratings->matrix, &ratings->labels,
-                    &problem->labels, UNKNOWNS_KEPT, &test->host));
-  return matrix_place(&problem->device_memory, &test->host, &test->placed);
-}
-
 // Vectors of length 0.3 or so. Where the factors have to carry the mean, they all start on one side of zero.
 static Status randomize(Problem *problem, Model *model, Side side) {
   SCOPED Arena scratch = {0};
@@ -94,18 +85,19 @@ static Status measure_training(Run *run, int iteration, cJSON *entry) {
               stochastic ? "smaller --learning-rate" : "larger --lambda, or --precision double");
 }
 
-static Status measure_ranking(Run *run, const TestSet *test, cJSON *entry) {
+static Status measure_ranking(Run *run, cJSON *entry) {
   Ranking ranking;
   int top = run->settings->top == UNSET ? DEFAULT_TOP : run->settings->top;
-  TRY(evaluate_ranking(run->problem->job, run->model, &test->host, top, &ranking));
+  TRY(evaluate_ranking(run->problem->job, run->model, &run->problem->test.host, top, &ranking));
   ranking_record(&ranking, "test_", entry);
   return NULL;
 }
 
 // Ranking every item for every user can cost more than an iteration, so only patience asks for it each time.
-static Status measure_test(Run *run, const TestSet *test, cJSON *entry) {
+static Status measure_test(Run *run, cJSON *entry) {
   if (run->model->design.implicit)
-    return run->settings->patience == UNSET ? NULL : measure_ranking(run, test, entry);
+    return run->settings->patience == UNSET ? NULL : measure_ranking(run, entry);
+  const TestSet *test = &run->problem->test;
   Errors errors;
   TRY(evaluate_errors(run->problem->job, run->model, &test->placed, test->count, &errors));
   errors_record(&errors, "test_", entry);
@@ -152,7 +144,7 @@ static bool is_done(const Course *course) {
          (settings->patience != UNSET && course->iterations - course->best_iteration >= settings->patience);
 }
 
-static Status iterate_until_done(Course *course, const TestSet *test) {
+static Status iterate_until_done(Course *course) {
   Run *run = course->run;
   const Settings *settings = run->settings;
   SCOPED_PROGRESS Progress progress =
@@ -169,7 +161,7 @@ static Status iterate_until_done(Course *course, const TestSet *test) {
     json_set_number(entry, "seconds", seconds);
     bool measured = !run->is_trial || settings->patience != UNSET || iteration == settings->iterations;
     if (measured) TRY(measure_training(run, iteration, entry));
-    if (measured && test->count) TRY(measure_test(run, test, entry));
+    if (measured && run->problem->test.count) TRY(measure_test(run, entry));
     consider(course, entry);
     if (!run->is_trial) show(&progress, iteration, entry);
     if (!is_done(course)) TRY(course_step(course));
@@ -200,12 +192,13 @@ static Status record_result(const Course *course, cJSON *result) {
 }
 
 static void run_free(Run *run) {
+  depot_shrink(run->problem->depot, run->depot_size);
   arena_free(&run->device_memory);
   arena_free(&run->memory);
 }
 
-Status train_model(Problem *problem, const Settings *settings, const TestSet *test, bool is_trial,
-                   const Resumption *resumption, Model *model, cJSON *result) {
+Status train_model(Problem *problem, const Settings *settings, bool is_trial, const Resumption *resumption,
+                   Model *model, cJSON *result) {
   static const Solver *const solvers[] = {&als_solver, &ccd_plus_solver, &ccd_solver, &sgd_solver,
                                           &sgd_solver};
   Job *job = problem->job;
@@ -216,6 +209,7 @@ Status train_model(Problem *problem, const Settings *settings, const TestSet *te
                                                 &job->device,
                                                 &job->link,
                                                 .device_memory = {.device = &job->device},
+                                                .depot_size = problem->depot->size,
                                                 .is_trial = is_trial};
   Course course = {&run, solvers[settings->solver], resumption, cJSON_AddArrayToObject(result, "history"),
                    .best = *model};
@@ -224,12 +218,12 @@ Status train_model(Problem *problem, const Settings *settings, const TestSet *te
   TRY(course.solver->start(&run));
   if (resumption->resumes) TRY(course_recall(&course));
   TRY(device_finish(run.device));
-  TRY(iterate_until_done(&course, test));
+  TRY(iterate_until_done(&course));
   if (settings->patience != UNSET) copy_vectors(&run, model, &course.best);
   TRY(record_result(&course, result));
   // The history is long, so it goes last.
   cJSON_AddItemToObject(result, "history", cJSON_DetachItemViaPointer(result, course.history));
   bool ranks = model->design.implicit ? settings->patience == UNSET : settings->top != UNSET;
-  if (test->count && ranks) TRY(measure_ranking(&run, test, result));
+  if (problem->test.count && ranks) TRY(measure_ranking(&run, result));
   return device_finish(run.device);
 }

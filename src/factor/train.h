@@ -5,20 +5,10 @@
 #include "factor/evaluate.h"
 #include "factor/problem.h"
 
-// Held-out ratings in a problem's numbers. Without any, the count is 0.
-typedef struct {
-  int64_t count;
-  Sparse host;
-  Matrix placed;
-} TestSet;
-
-// `ratings` may be NULL. The test set lives in the problem's memory.
-Status test_set_create(Problem *problem, const Dataset *ratings, TestSet *test);
-
 // Gives the model small random factors, in a device's arena.
 Status train_initialize(Problem *problem, const Settings *settings, Arena *memory, Model *model);
 
 // Trains the model, and adds the measures and their history to `result`. A trial measures only what it
 // must until the last iteration, shows no progress, and leaves the problem fit for another run.
-Status train_model(Problem *problem, const Settings *settings, const TestSet *test, bool is_trial,
-                   const Resumption *resumption, Model *model, cJSON *result);
+Status train_model(Problem *problem, const Settings *settings, bool is_trial, const Resumption *resumption,
+                   Model *model, cJSON *result);

@@ -4,8 +4,8 @@
 #include "factor/train.h"
 
 // The outcome of each trial so far, fold after fold, is a JSON object: a checkpoint keeps them as they are.
-static Status run_trial(Problem *problem, const TestSet *test, Settings settings, const Trial *trial,
-                        const Resumption *resumption, cJSON *outcomes) {
+static Status run_trial(Problem *problem, Settings settings, const Trial *trial, const Resumption *resumption,
+                        cJSON *outcomes) {
   SCOPED Arena memory = {.device = &problem->job->device};
   double started = clock_seconds();
   settings.design.factors = trial->factors;
@@ -13,7 +13,7 @@ static Status run_trial(Problem *problem, const TestSet *test, Settings settings
   Model model = problem_model(problem, &settings.design);
   TRY(train_initialize(problem, &settings, &memory, &model));
   cJSON *result = cJSON_CreateObject();
-  Status status = train_model(problem, &settings, test, true, resumption, &model, result);
+  Status status = train_model(problem, &settings, true, resumption, &model, result);
   cJSON *outcome = cJSON_CreateObject();
   json_set_number(outcome, "lambda", model.design.lambda);
   json_set_number(outcome, "measure",
@@ -23,19 +23,21 @@ static Status run_trial(Problem *problem, const TestSet *test, Settings settings
   return status_first(status, cJSON_AddItemToArray(outcomes, outcome) ? NULL : FAIL("out of host memory"));
 }
 
-static Status prepare_fold(Job *job, Arena *arena, const Dataset *ratings, const Settings *settings,
-                           int folds, int fold, Problem *problem, TestSet *test) {
-  uint8_t *marks = NULL;
-  Dataset training, held_out;
-  job_phase(job, "prepare");
-  TRY(split_mark_fold(job, arena, ratings, folds, fold, &marks));
-  TRY(split_apply(job, arena, ratings, marks, &training, &held_out));
-  TRY(problem_create(problem, job, settings, arena, &training, NULL));
-  return test_set_create(problem, &held_out, test);
+static Status prepare_fold(const Tuning *tuning, Arena *arena, int fold, Problem *problem) {
+  Parts parts;
+  Settings widest = *tuning->settings;
+  widest.design.factors = 1;
+  for (int i = 0; i < tuning->count; i++)
+    widest.design.factors = (int)larger(widest.design.factors, tuning->trials[i].factors);
+  job_phase(tuning->job, "prepare");
+  TRY(split_fold(tuning->job, arena, tuning->ratings, tuning->folds, fold, &parts));
+  TRY(problem_create(problem, tuning->job, tuning->depot, &widest, arena, &parts.training, NULL));
+  return problem_add_test(problem, &parts.held_out);
 }
 
-static void summarize(const cJSON *outcomes, int folds, Trial *trials, int count, int index) {
-  Trial *trial = &trials[index];
+static void summarize(const Tuning *tuning, const cJSON *outcomes, int index) {
+  const int folds = tuning->folds, count = tuning->count;
+  Trial *trial = &tuning->trials[index];
   double lambda = 0, squares = 0;
   for (int fold = 0; fold < folds; fold++) {
     const cJSON *outcome = cJSON_GetArrayItem(outcomes, fold * count + index);
@@ -55,19 +57,20 @@ static Status save_outcomes(void *outcomes, Store *store, Arena *arena, cJSON *n
   return NULL;
 }
 
-static Status run_trials(Job *job, Checkpoint *checkpoint, const Dataset *ratings, const Settings *settings,
-                         int folds, const Trial *trials, int count, cJSON *outcomes) {
-  int done = cJSON_GetArraySize(outcomes), total = folds * count;
+static Status run_trials(const Tuning *tuning, cJSON *outcomes) {
+  Checkpoint *checkpoint = tuning->checkpoint;
+  int done = cJSON_GetArraySize(outcomes), count = tuning->count, total = tuning->folds * count;
+  int64_t depot_size = tuning->depot->size;
   Resumption resumption = {checkpoint, cJSON_HasObjectItem(checkpoint->notes, "history"), outcomes};
-  SCOPED_PROGRESS Progress progress = job_progress(job, "tune", "models", total);
+  SCOPED_PROGRESS Progress progress = job_progress(tuning->job, "tune", "models", total);
   progress_skip(&progress, done);
-  for (int fold = done / count; fold < folds; fold++) {
+  for (int fold = done / count; fold < tuning->folds; fold++) {
     SCOPED Arena memory = {0};
     SCOPED_PROBLEM Problem problem = {0};
-    TestSet test;
-    TRY(prepare_fold(job, &memory, ratings, settings, folds, fold, &problem, &test));
+    depot_shrink(tuning->depot, depot_size);
+    TRY(prepare_fold(tuning, &memory, fold, &problem));
     for (; done < (fold + 1) * count; resumption.resumes = false) {
-      TRY(run_trial(&problem, &test, *settings, &trials[done % count], &resumption, outcomes));
+      TRY(run_trial(&problem, *tuning->settings, &tuning->trials[done % count], &resumption, outcomes));
       progress_update(&progress, ++done, "");
       if (done < total) TRY(checkpoint_step(checkpoint, save_outcomes, outcomes));
     }
@@ -75,12 +78,11 @@ static Status run_trials(Job *job, Checkpoint *checkpoint, const Dataset *rating
   return NULL;
 }
 
-Status tune_trials(Job *job, Checkpoint *checkpoint, const Dataset *ratings, const Settings *settings,
-                   int folds, Trial *trials, int count) {
-  const cJSON *earlier = cJSON_GetObjectItemCaseSensitive(checkpoint->notes, "job");
+Status tune_trials(const Tuning *tuning) {
+  const cJSON *earlier = cJSON_GetObjectItemCaseSensitive(tuning->checkpoint->notes, "job");
   cJSON *outcomes = earlier ? cJSON_Duplicate(earlier, true) : cJSON_CreateArray();
-  Status status = run_trials(job, checkpoint, ratings, settings, folds, trials, count, outcomes);
-  for (int i = 0; i < count && !status; i++) summarize(outcomes, folds, trials, count, i);
+  Status status = run_trials(tuning, outcomes);
+  for (int i = 0; i < tuning->count && !status; i++) summarize(tuning, outcomes, i);
   cJSON_Delete(outcomes);
   return status;
 }

@@ -12,6 +12,16 @@ typedef struct {
   double mean, spread, seconds;
 } Trial;
 
+typedef struct {
+  Job *job;
+  Checkpoint *checkpoint;
+  Depot *depot;
+  const Dataset *ratings;
+  const Settings *settings;
+  int folds;
+  Trial *trials;
+  int count;
+} Tuning;
+
 // Collective. Lays each fold out once for all the trials.
-Status tune_trials(Job *job, Checkpoint *checkpoint, const Dataset *ratings, const Settings *settings,
-                   int folds, Trial *trials, int count);
+Status tune_trials(const Tuning *tuning);

@@ -99,8 +99,15 @@ static void check_rank_one(Bench *bench, int other_count, Form form, int32_t wid
                   .own = own[2],
                   .lambda = 0.25,
                   .by_count = problem.view.objective.by_count};
-  assert_ok(bands_create(&bench->memory, ratings, other_count, widest, bench->precision, reals, &step.bands,
+  Bands *bands = &step.bands;
+  assert_ok(bands_create(&bench->host, ratings, other_count, widest, bench->precision, reals, bands,
                          &step.residuals));
+  bands->starts = device_view(&bench->memory, bands->starts, bands->count + 1, sizeof(int64_t));
+  bands->rows = device_view(&bench->memory, bands->rows, bands->groups, sizeof(int32_t));
+  bands->indices =
+      device_view(&bench->memory, bands->indices, bands->groups * GROUP_SIZE, band_index_bytes(bands->width));
+  step.residuals =
+      device_view(&bench->memory, step.residuals, bands->groups * GROUP_SIZE, real_bytes(bench->precision));
   for (int sweep = 0; sweep < 3; sweep++) {
     step.shifts = sweep != 1;
     problem.kernels->rank_one(bench->device, &step);

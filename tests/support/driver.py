@@ -30,8 +30,12 @@ AS_SEPARATE_HOSTS = 'NCCL_SOCKET_IFNAME=lo NCCL_IB_DISABLE=1 NCCL_HOSTID=rank$OM
 
 def ranks_of(launcher):
     """The process numbers of a running mpirun's ranks, in order."""
-    children = (int(word) for path in Path(f"/proc/{launcher.pid}/task").glob("*/children") for word in path.read_text().split())
-    return sorted(children, key=lambda child: Path(f"/proc/{child}/environ").read_text().split("OMPI_COMM_WORLD_RANK=")[1])
+    children = (
+        int(word) for path in Path(f"/proc/{launcher.pid}/task").glob("*/children") for word in path.read_text().split()
+    )
+    return sorted(
+        children, key=lambda child: Path(f"/proc/{child}/environ").read_text().split("OMPI_COMM_WORLD_RANK=")[1]
+    )
 
 
 @dataclass

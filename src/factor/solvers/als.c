@@ -35,11 +35,13 @@ static double *allocate_gram(Arena *arena, const Model *model) {
 
 static Status start(Run *run) {
   Problem *problem = run->problem;
-  for (Side side = USERS; side < SIDES; side++) {
-    View view = run_view(run, side);
-    TRY(matrix_schedule(&problem->device_memory, &problem->shares[side].host,
-                        run->kernels->segment_limit(run->device, &view), &problem->shares[side].placed));
-  }
+  for (Side side = USERS; side < SIDES; side++)
+    for (int i = 0; i < run_blocks(run, side)->count; i++) {
+      Block *block = &run_blocks(run, side)->blocks[i];
+      View view = run_view(run, side, i);
+      TRY(matrix_schedule(&problem->device_memory, &block->host,
+                          run->kernels->segment_limit(run->device, &view), &block->matrix));
+    }
   run->state = allocate_gram(&run->device_memory, run->model);
   return arena_status(&run->device_memory);
 }
@@ -49,8 +51,11 @@ static Status iterate(Run *run) {
   double tolerance = run->model->design.no_bias && !gram ? UNBIASED_TOLERANCE : TOLERANCE;
   for (Side side = USERS; side < SIDES; side++) {
     if (gram) TRY(model_gram(run->problem->job, run->model, !side, gram));
-    run->kernels->solve(run->device,
-                        &(Solve){run_view(run, side), gram, tolerance, STEP_LIMIT, may_be_coarse(run)});
+    for (int i = 0; i < run_blocks(run, side)->count; i++) {
+      TRY(blocks_bring(run_blocks(run, side), i));
+      run->kernels->solve(run->device,
+                          &(Solve){run_view(run, side, i), gram, tolerance, STEP_LIMIT, may_be_coarse(run)});
+    }
     TRY(run_share(run, side));
   }
   return NULL;

@@ -53,18 +53,17 @@ static void walk(const Sparse *matrix, const Draft *draft, int parts, int32_t ba
 
 Status bands_create(Arena *arena, const Sparse *matrix, int32_t columns, int32_t widest, Precision precision,
                     const void *residuals, Bands *bands, void **banded) {
-  // The CPU works on the very arrays that are filled here.
   SCOPED Arena scratch = {0};
-  Arena *host = device_is_gpu(arena->device) ? &scratch : arena;
+
   int32_t count = (int32_t)divide_up(columns, widest);
   if (matrix->count < (int64_t)LEAST_MEAN_RUN * count * matrix->rows) count = 1;
   int parts = PARTS_PER_THREAD * omp_get_max_threads();
   Draft draft = {.width = (int32_t)divide_up(columns, count), .precision = precision, .residuals = residuals};
   // Rounded up, so that the parts do not write to the same cache line.
   int32_t pitch = (int32_t)round_up(count, 8);
-  int64_t *next = NEW(&scratch, int64_t, (int64_t)parts * pitch), *starts = NEW(host, int64_t, count + 1),
+  int64_t *next = NEW(&scratch, int64_t, (int64_t)parts * pitch), *starts = NEW(arena, int64_t, count + 1),
           groups = 0;
-  TRY(status_first(arena_status(&scratch), arena_status(host)));
+  TRY(status_first(arena_status(&scratch), arena_status(arena)));
   walk(matrix, &draft, parts, pitch, next);
   for (int32_t band = 0; band < count; starts[++band] = groups)
     for (int64_t part = 0; part < parts; part++) {
@@ -72,18 +71,13 @@ Status bands_create(Arena *arena, const Sparse *matrix, int32_t columns, int32_t
       next[part * pitch + band] = groups - next[part * pitch + band];
     }
 
-  size_t index_bytes = draft.width <= NARROW_BAND ? sizeof(uint16_t) : sizeof(int32_t);
-  draft.rows = NEW(host, int32_t, groups);
-  draft.indices = arena_allocate(host, groups * GROUP_SIZE, index_bytes);
-  draft.banded = arena_allocate(host, groups * GROUP_SIZE, real_bytes(precision));
-  TRY(arena_status(host));
+  size_t index_bytes = band_index_bytes(draft.width);
+  draft.rows = NEW(arena, int32_t, groups);
+  draft.indices = arena_allocate(arena, groups * GROUP_SIZE, index_bytes);
+  draft.banded = arena_allocate(arena, groups * GROUP_SIZE, real_bytes(precision));
+  TRY(arena_status(arena));
   walk(matrix, &draft, parts, pitch, next);
-  *bands = (Bands){draft.width,
-                   count,
-                   groups,
-                   device_view(arena, starts, count + 1, sizeof *starts),
-                   device_view(arena, draft.rows, groups, sizeof(int32_t)),
-                   device_view(arena, draft.indices, groups * GROUP_SIZE, index_bytes)};
-  *banded = device_view(arena, draft.banded, groups * GROUP_SIZE, real_bytes(precision));
-  return arena_status(arena);
+  *bands = (Bands){draft.width, count, groups, starts, draft.rows, draft.indices};
+  *banded = draft.banded;
+  return NULL;
 }

@@ -8,9 +8,16 @@
 
 enum { BIAS_COMPONENTS = 2 };
 
+// One block's ratings in bands.
 typedef struct {
   Bands bands;
-  void *residuals, *fits;
+  void *residuals;
+  Load load;
+} Banded;
+
+typedef struct {
+  Banded *blocks;
+  void *fits;
   void **columns;  // By component: the user biases', the item biases', then the factors'.
   void *before;    // The present component's column before it was fitted.
   void *last;      // The last component's column.
@@ -41,10 +48,10 @@ static Status start_columns(Run *run, Side side, Half *half) {
 }
 
 // The items' ratings are on the device only for this: the bands take their place.
-static Status find_residuals(Run *run, Side side, void *residuals) {
+static Status find_residuals(Run *run, Side side, int block, const Sparse *host, void *residuals) {
   SCOPED Arena memory = {.device = run->device};
-  const Sparse *host = &run->problem->shares[side].host;
-  View view = run_view(run, side);
+  if (side == USERS) TRY(blocks_bring(run_blocks(run, side), block));
+  View view = run_view(run, side, block);
   void *found =
       device_is_gpu(run->device) ? arena_allocate(&memory, host->count, run_real_bytes(run)) : residuals;
   if (side == ITEMS) TRY(matrix_place(&memory, host, &view.ratings));
@@ -54,16 +61,36 @@ static Status find_residuals(Run *run, Side side, void *residuals) {
                          found == residuals ? 0 : host->count * run_real_bytes(run));
 }
 
-static Status start_residuals(Run *run, Side side, Half *half) {
+static Status start_block(Run *run, Side side, int block, const Sparse *host, Banded *banded) {
   SCOPED Arena scratch = {0};
-  const Sparse *host = &run->problem->shares[side].host;
-  void *residuals = arena_allocate(&scratch, host->count, run_real_bytes(run));
+  Conveyor *conveyor = &run->problem->conveyor;
+  Arena *keeper = conveyor_copies(conveyor) ? &scratch : &run->memory, *memory = &run->device_memory;
+  void *residuals = arena_allocate(&scratch, host->count, run_real_bytes(run)), *in_bands = NULL;
   TRY(arena_status(&scratch));
-  TRY(find_residuals(run, side, residuals));
-  half->fits = arena_allocate(&run->device_memory, 2 * (int64_t)host->rows, run_real_bytes(run));
-  return bands_create(&run->device_memory, host, run->model->vectors[!side].count,
-                      run->kernels->band_width(run->device), run->model->design.precision, residuals,
-                      &half->bands, &half->residuals);
+  TRY(find_residuals(run, side, block, host, residuals));
+  Bands made, *bands = &banded->bands;
+  TRY(bands_create(keeper, host, run->model->vectors[!side].count, run->kernels->band_width(run->device),
+                   run->model->design.precision, residuals, &made, &in_bands));
+  *bands = made;
+  int64_t places = made.groups * GROUP_SIZE;
+  TRY(conveyor_put(conveyor, memory, &banded->load, &banded->residuals, in_bands,
+                   places * (int64_t)run_real_bytes(run)));
+  TRY(conveyor_put(conveyor, memory, &banded->load, &bands->indices, made.indices,
+                   places * band_index_bytes(made.width)));
+  TRY(conveyor_put(conveyor, memory, &banded->load, &bands->rows, made.rows,
+                   made.groups * (int64_t)sizeof *made.rows));
+  return conveyor_put(conveyor, memory, &banded->load, &bands->starts, made.starts,
+                      (made.count + 1) * (int64_t)sizeof *made.starts);
+}
+
+static Status start_residuals(Run *run, Side side, Half *half) {
+  half->blocks = NEW(&run->memory, Banded, run_blocks(run, side)->count);
+  half->fits = arena_allocate(&run->device_memory, 2 * run_blocks(run, side)->most_rows, run_real_bytes(run));
+  TRY(status_first(arena_status(&run->memory), arena_status(&run->device_memory)));
+  SCOPED_WINDOWS Windows windows = run_windows(run, side);
+  for (int i = 0; windows_next(&windows); i++)
+    TRY(start_block(run, side, i, &windows.part, &half->blocks[i]));
+  return windows_status(&windows);
 }
 
 static Status start(Run *run) {
@@ -72,6 +99,7 @@ static Status start(Run *run) {
   TRY(start_residuals(run, ITEMS, &state->halves[ITEMS]));
   if (!run->is_trial) {
     Sparse *columns = &run->problem->shares[ITEMS].host;
+    if (columns->rack) rack_release(columns->rack);
     arena_release(&run->problem->column_memory, columns->indices);
     arena_release(&run->problem->column_memory, columns->values);
   }
@@ -85,10 +113,8 @@ static Status sweep(Run *run, int component, Side side, bool shifts) {
   const Half *own = &state->halves[side], *other = &state->halves[!side];
   Objective objective = model_objective(run->model);
   bool is_bias = component < BIAS_COMPONENTS, fits = !is_bias || component == (int)side;
-  RankOne step = {.ratings = run->problem->shares[side].placed,
-                  .bands = own->bands,
-                  .other_count = run->model->vectors[!side].count,
-                  .residuals = own->residuals,
+  RankOne step = {.other_count = run->model->vectors[!side].count,
+
                   .fits = own->fits,
                   .shifts = shifts,
                   .removed = {own->last, other->last},
@@ -97,7 +123,16 @@ static Status sweep(Run *run, int component, Side side, bool shifts) {
                   .own = fits ? own->columns[component] : NULL,
                   .lambda = is_bias ? objective.bias_lambda : objective.lambda,
                   .by_count = objective.by_count};
-  run->kernels->rank_one(run->device, &step);
+  const Blocks *blocks = run_blocks(run, side);
+  for (int i = 0; i < blocks->count; i++) {
+    const Banded *banded = &own->blocks[i];
+    TRY(conveyor_bring(blocks->conveyor, &banded->load, i + 1 < blocks->count ? &banded[1].load : NULL));
+    step.ratings = blocks->blocks[i].matrix;
+    step.bands = banded->bands;
+    step.residuals = banded->residuals;
+    run->kernels->rank_one(run->device, &step);
+    if (shifts) TRY(conveyor_keep(blocks->conveyor, &banded->load));
+  }
   return fits ? link_share(run->link, step.own, run->problem->shares[side].bounds, run_real_bytes(run))
               : NULL;
 }

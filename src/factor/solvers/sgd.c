@@ -1,88 +1,29 @@
 // Stochastic gradient descent. Each rank keeps its users, and the ranges of items pass round the ring of
 // ranks, so no two ranks ever touch the same row. Within a rank, `dsgd` keeps its workers apart in the same
 // way, and `sgd` lets them overlap without locks.
-#include "comm/partition.h"
-#include "core/random.h"
-#include "factor/solvers/solver.h"
+#include "factor/solvers/cells.h"
 
 // On ratings of unit size. Without biases the factors are longer, as they carry the mean.
 static const double FIRST_RATE = 0.25, UNBIASED_FIRST_RATE = 0.125;
 // With fewer ratings than this, half precision would save no time worth having.
 enum { COARSE_RATINGS = 1 << 22 };
 
-// Returns each item's block. Every rank's range of items is cut into `blocks`.
-static Status assign_blocks(Run *run, Arena *arena, int blocks, int32_t **block_of) {
-  const Share *items = &run->problem->shares[ITEMS];
-  int64_t *bounds = NEW(arena, int64_t, blocks + 1);
-  *block_of = NEW(arena, int32_t, run->model->vectors[ITEMS].count);
-  TRY(arena_status(arena));
-  for (int rank = 0; rank < run->link->comm->size; rank++) {
-    bounds_balance(items->counts, items->bounds[rank], items->bounds[rank + 1], blocks, bounds);
-    for (int block = 0; block < blocks; block++)
-      for (int64_t item = bounds[block]; item < bounds[block + 1]; item++)
-        (*block_of)[item] = rank * blocks + block;
-  }
-  return NULL;
-}
+typedef struct {
+  Descent descent;
+  Cells *cells;  // By range of items, then by block of users.
+} State;
 
-// Shuffles as it fills: the rating takes a random place among its user's in the cell, which start at `first`.
-static void insert(const Entries *cells, int64_t first, int64_t end, uint64_t random, int32_t user,
-                   int32_t item, float value) {
-  int64_t at = first + (int64_t)((random >> 32) * (uint64_t)(end - first + 1) >> 32);
-  entries_put(cells, end, cells, at);
-  cells->rows[at] = user;
-  cells->columns[at] = item;
-  cells->values[at] = value;
-}
-
-// A worker's cells take the same stretch as its rows do in the matrix. `room` holds a number a block.
-static void fill_cells(const Run *run, const int64_t rows[2], const int32_t *block_of, int blocks,
-                       int64_t *starts, int64_t *room, const Entries *cells) {
-  const Sparse *matrix = &run->problem->shares[USERS].host;
-  int64_t begin = matrix->offsets[rows[0]], *next = memset(room, 0, blocks * sizeof *room);
-  for (int64_t at = begin; at < matrix->offsets[rows[1]]; at++) next[block_of[matrix->indices[at]]]++;
-  for (int block = 0; block < blocks; block++) {
-    starts[block] = begin;
-    begin += next[block];
-    next[block] = starts[block];
+static Status make_cells(Run *run, State *state, bool exclusive) {
+  int ranks = run->link->comm->size, count = run_blocks(run, USERS)->count;
+  state->cells = NEW(&run->memory, Cells, (int64_t)ranks * count);
+  TRY(arena_status(&run->memory));
+  SCOPED_WINDOWS Windows windows = run_windows(run, USERS);
+  for (int i = 0; windows_next(&windows); i++) {
+    View view = run_view(run, USERS, i);
+    Grid grid = run->kernels->grid(run->device, &view, divide_up(view.other.count, ranks), exclusive);
+    TRY(cells_create(run, &windows.part, grid, state->cells + i, count));
   }
-  for (int64_t row = rows[0]; row < rows[1]; row++) {
-    int32_t user = matrix->first_row + (int32_t)row, present = -1;
-    for (int64_t at = matrix->offsets[row], first = 0; at < matrix->offsets[row + 1]; at++) {
-      int32_t item = matrix->indices[at], block = block_of[item];
-      if (block != present) first = next[present = block];
-      insert(cells, first, next[block]++,
-             random_bits(run->problem->job->options.seed, RANDOM_ORDER, user, item), user, item,
-             matrix->values[at]);
-    }
-  }
-}
-
-static Status make_cells(Run *run, Descent *descent) {
-  SCOPED Arena scratch = {0};
-  const Share *users = &run->problem->shares[USERS];
-  const Sparse *matrix = &users->host;
-  Arena *keeper = device_is_gpu(run->device) ? &scratch : &run->memory;
-  int64_t workers = descent->grid.workers, blocks = descent->all_blocks, count = matrix->count;
-  int32_t *block_of = NULL;
-  int64_t *bounds = NEW(&scratch, int64_t, workers + 1),
-          *room = NEW(&scratch, int64_t, workers * (blocks + 8));
-  int64_t *starts = NEW(keeper, int64_t, workers * blocks + 1);
-  Entries cells = {count, NEW(keeper, int32_t, count), NEW(keeper, int32_t, count), NEW(keeper, float, count),
-                   NULL};
-  TRY(arena_status(keeper));
-  TRY(assign_blocks(run, &scratch, descent->grid.blocks, &block_of));
-  bounds_balance(users->counts + matrix->first_row, 0, matrix->rows, (int)workers, bounds);
-#pragma omp parallel for schedule(dynamic)
-  for (int64_t worker = 0; worker < workers; worker++)
-    fill_cells(run, bounds + worker, block_of, (int)blocks, starts + worker * blocks,
-               room + worker * (blocks + 8), &cells);
-  starts[workers * blocks] = count;
-  descent->cell_starts = device_view(&run->device_memory, starts, workers * blocks + 1, sizeof *starts);
-  descent->rows = device_view(&run->device_memory, cells.rows, count, sizeof(int32_t));
-  descent->columns = device_view(&run->device_memory, cells.columns, count, sizeof(int32_t));
-  descent->values = device_view(&run->device_memory, cells.values, count, sizeof(float));
-  return arena_status(&run->device_memory);
+  return windows_status(&windows);
 }
 
 // A Pace is two reals. Every update applies the penalty, so a plain one is spread over the row's ratings.
@@ -111,43 +52,55 @@ static Status make_shares(Run *run, Descent *descent) {
 }
 
 static Status start(Run *run) {
-  Comm *comm = run->link->comm;
-  Descent *descent = run->state = NEW(&run->memory, Descent, 1);
+  State *state = run->state = NEW(&run->memory, State, 1);
   TRY(arena_status(&run->memory));
-  View view = run_view(run, USERS);
+  Descent *descent = &state->descent;
+  View view = run_view(run, USERS, 0);
   bool adaptive = isnan(run->settings->learning_rate), exclusive = run->settings->solver == SOLVER_DSGD;
-  Grid grid = run->kernels->grid(run->device, &view, divide_up(view.other.count, comm->size), exclusive);
-  int64_t blocks = grid.blocks;
-  TRY(comm_reduce_integers(comm, &blocks, 1, COMM_MAX));
-  *descent = (Descent){.users = view.own,
-                       .items = view.other,
-                       .objective = view.objective,
-                       .grid = {grid.workers, (int)blocks},
-                       .all_blocks = (int)blocks * comm->size,
-                       .rate = !adaptive               ? run->settings->learning_rate
-                               : view.objective.biased ? FIRST_RATE
-                                                       : UNBIASED_FIRST_RATE,
-                       .adaptive = adaptive,
-                       .exclusive = exclusive,
-                       .coarse = adaptive && !exclusive && view.ratings.count >= COARSE_RATINGS};
+  *descent =
+      (Descent){.users = view.own,
+                .items = view.other,
+                .objective = view.objective,
+                .rate = !adaptive               ? run->settings->learning_rate
+                        : view.objective.biased ? FIRST_RATE
+                                                : UNBIASED_FIRST_RATE,
+                .adaptive = adaptive,
+                .exclusive = exclusive,
+                .coarse = adaptive && !exclusive && run->problem->shares[USERS].host.count >= COARSE_RATINGS};
   TRY(make_paces(run, USERS, &descent->user_paces));
   TRY(make_paces(run, ITEMS, &descent->item_paces));
   TRY(make_shares(run, descent));
-  return make_cells(run, descent);
+  return make_cells(run, state, exclusive);
+}
+
+static Status descend_range(Run *run, int part) {
+  State *state = run->state;
+  Descent *descent = &state->descent;
+  const Blocks *blocks = run_blocks(run, USERS);
+  descent->first_item = (int32_t)run->problem->shares[ITEMS].bounds[part];
+  descent->end_item = (int32_t)run->problem->shares[ITEMS].bounds[part + 1];
+  for (int i = 0; i < blocks->count; i++, descent->pass++) {
+    const Cells *cells = &state->cells[part * blocks->count + i];
+    TRY(conveyor_bring(blocks->conveyor, &cells->load, i + 1 < blocks->count ? &cells[1].load : NULL));
+    descent->grid = cells->grid;
+    descent->all_blocks = cells->grid.blocks;
+    descent->cell_starts = cells->starts;
+    descent->rows = cells->rows;
+    descent->columns = cells->columns;
+    descent->values = cells->values;
+    run->kernels->descend(run->device, descent);
+  }
+  return NULL;
 }
 
 static Status iterate(Run *run) {
-  Descent *descent = run->state;
+  const Descent *descent = &((State *)run->state)->descent;
   const Comm *comm = run->link->comm;
   const int64_t *bounds = run->problem->shares[ITEMS].bounds;
   size_t size = run_real_bytes(run);
   for (int turn = 0; turn < comm->size; turn++) {
     int part = (comm->rank + turn) % comm->size;
-    descent->first_block = part * descent->grid.blocks;
-    descent->first_item = (int32_t)bounds[part];
-    descent->end_item = (int32_t)bounds[part + 1];
-    run->kernels->descend(run->device, descent);
-    descent->pass++;
+    TRY(descend_range(run, part));
     TRY(link_rotate(run->link, descent->items.values, bounds, descent->items.stride * size, part));
     TRY(link_rotate(run->link, descent->items.biases, bounds, size, part));
     TRY(link_rotate(run->link, descent->item_paces, bounds, 2 * size, part));
@@ -161,7 +114,7 @@ static const char *const PACE_NAMES[] = {"user_paces", "item_paces"};
 
 // Between iterations, a row's pace is right on the rank that owns the row.
 static Slab own_paces(const Run *run, Side side) {
-  const Descent *descent = run->state;
+  const Descent *descent = &((State *)run->state)->descent;
   const int64_t *bounds = run->problem->shares[side].bounds + run->link->comm->rank;
   char *paces = side == USERS ? descent->user_paces : descent->item_paces;
   return (Slab){stored_real(run->model->design.precision),
@@ -179,8 +132,8 @@ static Status save(Run *run, Store *store, Arena *arena) {
 }
 
 static Status restore(Run *run, const Source *source, int iterations) {
-  Descent *descent = run->state;
-  descent->pass = (uint32_t)iterations * run->link->comm->size;
+  ((State *)run->state)->descent.pass =
+      (uint32_t)iterations * run->link->comm->size * run_blocks(run, USERS)->count;
   for (Side side = USERS; side < SIDES; side++)
     TRY(buffer_recall(source, run->device, PACE_NAMES[side], own_paces(run, side)));
   return NULL;

@@ -14,7 +14,8 @@ typedef struct {
   Link *link;
   Arena memory, device_memory;  // For `state`.
   void *state;
-  bool is_trial;  // Further runs will use the problem.
+  int64_t depot_size;  // Before the solver added to it.
+  bool is_trial;       // Further runs will use the problem.
 } Run;
 
 typedef struct {
@@ -27,8 +28,17 @@ typedef struct {
 
 extern const Solver als_solver, ccd_plus_solver, ccd_solver, sgd_solver;
 
-static inline View run_view(const Run *run, Side side) {
-  return model_view(run->model, side, &run->problem->shares[side].placed);
+static inline const Blocks *run_blocks(const Run *run, Side side) {
+  return &run->problem->shares[side].placed;
+}
+
+static inline View run_view(const Run *run, Side side, int block) {
+  return model_view(run->model, side, &run_blocks(run, side)->blocks[block].matrix);
+}
+
+// The windows of the host's ratings that are the blocks.
+static inline Windows run_windows(const Run *run, Side side) {
+  return (Windows){&run->problem->shares[side].host, .most = run->problem->conveyor.block_entries};
 }
 
 static inline size_t run_real_bytes(const Run *run) { return real_bytes(run->model->design.precision); }
