@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 // MPI counts are ints, so larger messages go in pieces.
 enum { PIECE_BYTES = 1 << 30 };
@@ -39,6 +40,35 @@ static Status check_launch(const Comm *comm) {
                 (long long)tasks);
 }
 
+static void pass_round(const void *sent, int to, void *received, int from, size_t bytes) {
+  MPI_Sendrecv(sent, (int)bytes, MPI_BYTE, to, 0, received, (int)bytes, MPI_BYTE, from, 0, MPI_COMM_WORLD,
+               MPI_STATUS_IGNORE);
+}
+
+// Every rank connects to the next. A lifeline counts only if both ends have it.
+static void tie_lifelines(const Comm *comm) {
+  Peer peers[PEERS] = {
+      [PEER_NEXT] = {.rank = (comm->rank + 1) % comm->size},
+      [PEER_PREVIOUS] = {(comm->rank + comm->size - 1) % comm->size, .lifeline = NO_LIFELINE},
+      [PEER_SELF] = {.rank = comm->rank}};
+  Peer *next = &peers[PEER_NEXT], *previous = &peers[PEER_PREVIOUS];
+  Mooring mine = {0}, theirs;
+  gethostname(mine.host, HOST_NAME_BYTES - 1);
+  pass_round(mine.host, next->rank, previous->host, previous->rank, HOST_NAME_BYTES);
+  int listener = lifeline_listen(strcmp(previous->host, mine.host) == 0, &mine), far_end = NO_LIFELINE;
+  pass_round(&mine, previous->rank, &theirs, next->rank, sizeof mine);
+  next->lifeline = lifeline_connect(strcmp(theirs.host, mine.host) == 0, &theirs);
+  pass_round(&next->lifeline, next->rank, &far_end, previous->rank, sizeof far_end);
+  if (far_end != NO_LIFELINE) previous->lifeline = lifeline_accept(listener, &mine);
+  if (listener != NO_LIFELINE) close(listener);
+  pass_round(&previous->lifeline, previous->rank, &far_end, next->rank, sizeof far_end);
+  if (far_end == NO_LIFELINE && next->lifeline != NO_LIFELINE) close(next->lifeline);
+  if (far_end == NO_LIFELINE) next->lifeline = NO_LIFELINE;
+  memcpy(next->host, theirs.host, HOST_NAME_BYTES);
+  memcpy(peers[PEER_SELF].host, mine.host, HOST_NAME_BYTES);
+  watch_peers(comm->watch, peers);
+}
+
 Status comm_open(Comm *comm) {
   *comm = (Comm){.size = 1, .local_size = 1, .launched = comm_launcher() != NULL};
   Status status = watch_start(&comm->watch);
@@ -53,6 +83,7 @@ Status comm_open(Comm *comm) {
     MPI_Comm_size(node, &comm->local_size);
     MPI_Comm_free(&node);
   }
+  if (comm->size > 1) tie_lifelines(comm);
   return status ? status : check_launch(comm);
 }
 
@@ -90,9 +121,13 @@ Status comm_agree(Comm *comm, Status status) {
     struct {
       int rank, exit_code;
     } first = {status ? comm->rank : comm->size, status ? status->exit_code : 0};
+    if (status) watch_failure(comm->watch, status);
     MPI_Allreduce(MPI_IN_PLACE, &first, 1, MPI_2INT, MPI_MINLOC, MPI_COMM_WORLD);
     comm->failed_with = first.exit_code;
-    if (!comm->failed_with || first.rank == comm->rank) return status;
+    if (!comm->failed_with) return NULL;
+    // Clearing up may get stuck as well, as behind a collective on the GPU.
+    watch_failure(comm->watch, first.rank == comm->rank ? status : &(Failure){first.exit_code, ""});
+    if (first.rank == comm->rank) return status;
     status_free(status);
     status = NULL;
   }

@@ -3,7 +3,7 @@
 //
 // No rank can be left waiting. Every collective begins by agreeing that all ranks are well, and a rank
 // that fails joins that agreement on its way out. The others then get a failure with an empty message,
-// and the lowest rank that failed tells the cause.
+// and the lowest rank that failed tells the cause. Where they cannot agree in time, comm/watch.h ends them.
 #pragma once
 
 #include "comm/watch.h"

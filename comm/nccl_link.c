@@ -2,18 +2,20 @@
 
 #include <dlfcn.h>
 #include <nccl.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #define NCCL_FUNCTIONS(each)                                                                                \
   each(ncclGetVersion) each(ncclGetErrorString) each(ncclGetUniqueId) each(ncclCommInitRank)                \
       each(ncclCommDestroy) each(ncclCommAbort) each(ncclGroupStart) each(ncclGroupEnd) each(ncclBroadcast) \
-          each(ncclAllReduce) each(ncclSend) each(ncclRecv)
+          each(ncclAllReduce) each(ncclSend) each(ncclRecv) each(ncclCommGetAsyncError)
 
 struct Nccl {
   void *library;
   ncclComm_t ranks;
   Comm *comm;
   cudaStream_t stream;
+  char fault[128];
 #define DECLARE(name) __typeof__(name) *(name);
   NCCL_FUNCTIONS(DECLARE)
 };
@@ -42,17 +44,30 @@ static Status check(const Nccl *nccl, ncclResult_t result) {
   return result == ncclSuccess ? NULL : FAIL("NCCL: %s", nccl->ncclGetErrorString(result));
 }
 
+// An operation that fails on its way leaves the device's queue waiting for ever.
+static const char *probe(void *context) {
+  Nccl *nccl = context;
+  ncclResult_t result = ncclSuccess;
+  nccl->ncclCommGetAsyncError(nccl->ranks, &result);
+  if (result == ncclSuccess || result == ncclInProgress) return NULL;
+  snprintf(nccl->fault, sizeof nccl->fault, "NCCL: %s", nccl->ncclGetErrorString(result));
+  return nccl->fault;
+}
+
 Status nccl_connect(Nccl *nccl, Comm *comm, Device *device) {
   nccl->comm = comm;
   nccl->stream = device->stream;
   ncclUniqueId id;
   if (comm->rank == 0) TRY(check(nccl, nccl->ncclGetUniqueId(&id)));
   TRY(comm_broadcast(comm, &id, sizeof id));
-  return check(nccl, nccl->ncclCommInitRank(&nccl->ranks, comm->size, id, comm->rank));
+  TRY(check(nccl, nccl->ncclCommInitRank(&nccl->ranks, comm->size, id, comm->rank)));
+  watch_probe(comm->watch, probe, nccl);
+  return NULL;
 }
 
 void nccl_close(Nccl **nccl, bool failed) {
   if (!*nccl) return;
+  if ((*nccl)->comm) watch_probe((*nccl)->comm->watch, NULL, NULL);
   if ((*nccl)->ranks) (failed ? (*nccl)->ncclCommAbort : (*nccl)->ncclCommDestroy)((*nccl)->ranks);
   if ((*nccl)->library) dlclose((*nccl)->library);
   free(*nccl);

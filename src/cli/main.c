@@ -2,7 +2,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "cli/command.h"
 
@@ -108,16 +107,6 @@ static Status run(Call *call, int argc, char **argv) {
   return run_without_command(&call->job->comm, argc, argv);
 }
 
-// Bad input is the same on any rank. Anything else may be the node's fault, so the node is named.
-static void complain(const Comm *comm, const Failure *failure) {
-  char host[256] = "";
-  gethostname(host, sizeof host - 1);
-  if (comm->size > 1 && failure->exit_code == EXIT_FAILED)
-    fprintf(stderr, "lode: rank %d on %s: %s\n", comm->rank, host, failure->message);
-  else
-    fprintf(stderr, "lode: %s\n", failure->message);
-}
-
 int main(int argc, char **argv) {
   // A file-size limit then shows as a failed write, after which the draft is removed.
   signal(SIGXFSZ, SIG_IGN);
@@ -125,7 +114,7 @@ int main(int argc, char **argv) {
   Call call = {.job = &job, .device_memory = {.device = &job.device}};
   Status status = job_open(&job);
   status = comm_agree(&job.comm, status ? status : run(&call, argc, argv));
-  if (status && *status->message) complain(&job.comm, status);
+  watch_conclude(job.comm.watch, status);
   int exit_code = status ? status->exit_code : EXIT_SUCCESS;
   status_free(status);
   checkpoint_close(&call.checkpoint, exit_code == EXIT_SUCCESS);
