@@ -7,6 +7,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "core/progress.h"
+
 // MPI counts are ints, so larger messages go in pieces.
 enum { PIECE_BYTES = 1 << 30 };
 
@@ -122,7 +124,9 @@ Status comm_agree(Comm *comm, Status status) {
       int rank, exit_code;
     } first = {status ? comm->rank : comm->size, status ? status->exit_code : 0};
     if (status) watch_failure(comm->watch, status);
+    double arrived = clock_seconds();
     MPI_Allreduce(MPI_IN_PLACE, &first, 1, MPI_2INT, MPI_MINLOC, MPI_COMM_WORLD);
+    comm->seconds_waited += clock_seconds() - arrived;
     comm->failed_with = first.exit_code;
     if (!comm->failed_with) return NULL;
     // Clearing up may get stuck as well, as behind a collective on the GPU.

@@ -16,6 +16,7 @@ typedef struct {
   int failed_with;             // The exit code, once the ranks have agreed that the run failed.
   bool skips_finalize;         // Set on all ranks or none.
   int64_t bytes_sent;
+  double seconds_waited;  // For slower ranks to reach a collective.
   Watch *watch;
 } Comm;
 

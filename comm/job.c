@@ -46,7 +46,7 @@ int64_t job_device_bytes(const Job *job) {
              : job_host_bytes(job);
 }
 
-void job_phase(Job *job, const char *name) { report_phase(&job->report, name, job->comm.bytes_sent); }
+void job_phase(Job *job, const char *name) { report_phase(&job->report, name, &job->comm); }
 
 static bool is_silent(const Job *job) { return job->options.quiet || job->comm.rank != 0; }
 

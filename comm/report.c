@@ -9,7 +9,7 @@
 Status report_open(Report *report) {
   *report =
       (Report){.options = cJSON_CreateObject(), .result = cJSON_CreateObject(), .started = clock_seconds()};
-  report_phase(report, "start", 0);
+  report_phase(report, "start", &(Comm){0});
   return report->options && report->result ? NULL : FAIL("out of host memory");
 }
 
@@ -18,14 +18,14 @@ void report_close(Report *report) {
   cJSON_Delete(report->result);
 }
 
-void report_phase(Report *report, const char *name, int64_t bytes_sent) {
-  double now = clock_seconds();
+void report_phase(Report *report, const char *name, const Comm *comm) {
+  Phase now = {NULL, clock_seconds(), comm->seconds_waited, comm->bytes_sent};
   if (report->current) {
-    report->current->seconds += now - report->phase_started;
-    report->current->bytes_sent += bytes_sent - report->phase_bytes;
+    report->current->seconds += now.seconds - report->before.seconds;
+    report->current->seconds_waited += now.seconds_waited - report->before.seconds_waited;
+    report->current->bytes_sent += now.bytes_sent - report->before.bytes_sent;
   }
-  report->phase_started = now;
-  report->phase_bytes = bytes_sent;
+  report->before = now;
   report->current = NULL;
   if (!name) return;
   int index = 0;
@@ -60,21 +60,47 @@ static double peak_host_bytes(void) {
   return kilobytes * 1024;
 }
 
+// Over the ranks. A rank is busy while it does not wait for another.
+typedef struct {
+  double longest[PHASE_LIMIT], busiest[PHASE_LIMIT], seconds, host_bytes, device_bytes;
+} Maxima;
+
+typedef struct {
+  double busy[PHASE_LIMIT], waited[PHASE_LIMIT], bytes[PHASE_LIMIT];
+} Sums;
+
+static void add_phases(const Report *report, const Maxima *most, const Sums *sums, int ranks, cJSON *root) {
+  double busiest = 0, busy = 0;
+  cJSON *phases = cJSON_AddObjectToObject(root, "phases");
+  for (int i = 0; i < report->phase_count; i++) {
+    cJSON *phase = cJSON_AddObjectToObject(phases, report->phases[i].name);
+    json_set_number(phase, "seconds", most->longest[i]);
+    json_set_number(phase, "imbalance", sums->busy[i] > 0 ? most->busiest[i] * ranks / sums->busy[i] : 1);
+    json_set_number(phase, "seconds_waited", sums->waited[i] / ranks);
+    json_set_number(phase, "bytes_sent", sums->bytes[i]);
+    // The first phase is the launcher's.
+    busiest += i ? most->busiest[i] : 0;
+    busy += i ? sums->busy[i] : 0;
+  }
+  json_set_number(root, "imbalance", busy > 0 ? busiest * ranks / busy : 1);
+}
+
 Status report_render(Report *report, const char *command, const Link *link, int threads, char **json) {
   Comm *comm = link->comm;
-  report_phase(report, NULL, comm->bytes_sent);
-  enum { SECONDS = PHASE_LIMIT, HOST_BYTES, DEVICE_BYTES, MAXIMA };
-  double most[MAXIMA] = {[SECONDS] = clock_seconds() - report->started,
-                         [HOST_BYTES] = peak_host_bytes(),
-                         [DEVICE_BYTES] = device_is_gpu(link->device) ? (double)link->device->peak_bytes : 0};
-  double seconds[PHASE_LIMIT], bytes[PHASE_LIMIT];
+  report_phase(report, NULL, comm);
+  Maxima most = {.seconds = clock_seconds() - report->started,
+                 .host_bytes = peak_host_bytes(),
+                 .device_bytes = device_is_gpu(link->device) ? (double)link->device->peak_bytes : 0};
+  Sums sums;
   for (int i = 0; i < PHASE_LIMIT; i++) {
-    most[i] = seconds[i] = report->phases[i].seconds;
-    bytes[i] = (double)report->phases[i].bytes_sent;
+    const Phase *phase = &report->phases[i];
+    most.longest[i] = phase->seconds;
+    most.busiest[i] = sums.busy[i] = phase->seconds - phase->seconds_waited;
+    sums.waited[i] = phase->seconds_waited;
+    sums.bytes[i] = (double)phase->bytes_sent;
   }
-  TRY(comm_reduce_doubles(comm, most, MAXIMA, COMM_MAX));
-  TRY(comm_reduce_doubles(comm, seconds, PHASE_LIMIT, COMM_SUM));
-  TRY(comm_reduce_doubles(comm, bytes, PHASE_LIMIT, COMM_SUM));
+  TRY(comm_reduce_doubles(comm, (double *)&most, sizeof most / sizeof(double), COMM_MAX));
+  TRY(comm_reduce_doubles(comm, (double *)&sums, sizeof sums / sizeof(double), COMM_SUM));
 
   cJSON *root = cJSON_CreateObject();
   cJSON_AddStringToObject(root, "command", command);
@@ -85,16 +111,10 @@ Status report_render(Report *report, const char *command, const Link *link, int 
   json_set_number(root, "threads", threads);
   cJSON_AddStringToObject(root, "collectives", link_name(link));
   cJSON_AddItemReferenceToObject(root, "options", report->options);
-  json_set_number(root, "seconds", most[SECONDS]);
-  json_set_number(root, "peak_host_bytes", most[HOST_BYTES]);
-  json_set_number(root, "peak_device_bytes", most[DEVICE_BYTES]);
-  cJSON *phases = cJSON_AddObjectToObject(root, "phases");
-  for (int i = 0; i < report->phase_count; i++) {
-    cJSON *phase = cJSON_AddObjectToObject(phases, report->phases[i].name);
-    json_set_number(phase, "seconds", most[i]);
-    json_set_number(phase, "imbalance", seconds[i] > 0 ? most[i] * comm->size / seconds[i] : 1);
-    json_set_number(phase, "bytes_sent", bytes[i]);
-  }
+  json_set_number(root, "seconds", most.seconds);
+  json_set_number(root, "peak_host_bytes", most.host_bytes);
+  json_set_number(root, "peak_device_bytes", most.device_bytes);
+  add_phases(report, &most, &sums, comm->size, root);
   cJSON_AddItemReferenceToObject(root, "result", report->result);
   *json = cJSON_Print(root);
   cJSON_Delete(root);

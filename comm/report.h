@@ -9,7 +9,7 @@ enum { PHASE_LIMIT = 16 };
 
 typedef struct {
   const char *name;
-  double seconds;
+  double seconds, seconds_waited;
   int64_t bytes_sent;
 } Phase;
 
@@ -18,15 +18,15 @@ typedef struct {
   Phase phases[PHASE_LIMIT];
   int phase_count;
   Phase *current;
-  double started, phase_started;
-  int64_t phase_bytes;
+  double started;
+  Phase before;  // The clock and the counts when the current phase began.
 } Report;
 
 Status report_open(Report *report);
 void report_close(Report *report);
 
 // Ends the current phase. All ranks go through the same phases; a name may come back, and NULL is none.
-void report_phase(Report *report, const char *name, int64_t bytes_sent);
+void report_phase(Report *report, const char *name, const Comm *comm);
 
 // Sets or replaces a member. A number that is not finite becomes null.
 void json_set(cJSON *object, const char *key, cJSON *value);
