@@ -70,18 +70,20 @@ typedef struct {
 } Sums;
 
 static void add_phases(const Report *report, const Maxima *most, const Sums *sums, int ranks, cJSON *root) {
-  double busiest = 0, busy = 0;
+  double busiest = 0, busy = 0, waited = 0;
   cJSON *phases = cJSON_AddObjectToObject(root, "phases");
   for (int i = 0; i < report->phase_count; i++) {
     cJSON *phase = cJSON_AddObjectToObject(phases, report->phases[i].name);
     json_set_number(phase, "seconds", most->longest[i]);
     json_set_number(phase, "imbalance", sums->busy[i] > 0 ? most->busiest[i] * ranks / sums->busy[i] : 1);
-    json_set_number(phase, "seconds_waited", sums->waited[i] / ranks);
+
     json_set_number(phase, "bytes_sent", sums->bytes[i]);
     // The first phase is the launcher's.
     busiest += i ? most->busiest[i] : 0;
     busy += i ? sums->busy[i] : 0;
+    waited += i ? sums->waited[i] : 0;
   }
+  json_set_number(root, "seconds_waited", waited / ranks);
   json_set_number(root, "imbalance", busy > 0 ? busiest * ranks / busy : 1);
 }
 
