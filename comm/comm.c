@@ -248,3 +248,14 @@ Status comm_pass(Comm *comm, Arena *arena, Span sent, int to, int from, Span *re
   return comm_exchange(comm, &(Message){to, (void *)sent.bytes, sent_length}, sends,
                        &(Message){from, bytes, length}, receives);
 }
+
+Status comm_deal(Comm *comm, Deal sent, Deal received, size_t unit) {
+  SCOPED Arena scratch = {0};
+  Message *sends = NEW(&scratch, Message, comm->size), *receives = NEW(&scratch, Message, comm->size);
+  TRY(arena_status(&scratch));
+  for (int rank = 0; rank < comm->size; rank++) {
+    sends[rank] = deal_message(sent, rank, unit);
+    receives[rank] = deal_message(received, rank, unit);
+  }
+  return comm_exchange(comm, sends, comm->size, receives, comm->size);
+}

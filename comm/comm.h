@@ -62,6 +62,19 @@ typedef struct {
 Status comm_exchange(Comm *comm, const Message *sends, int send_count, const Message *receives,
                      int receive_count);
 
+// An array in parts: elements starts[r] to starts[r + 1] go to rank r, or come from it.
+typedef struct {
+  void *array;
+  const int64_t *starts;
+} Deal;
+
+static inline Message deal_message(Deal deal, int rank, size_t unit) {
+  return (Message){rank, (char *)deal.array + deal.starts[rank] * unit,
+                   (deal.starts[rank + 1] - deal.starts[rank]) * (int64_t)unit};
+}
+
+Status comm_deal(Comm *comm, Deal sent, Deal received, size_t unit);
+
 // Sends bytes to rank `to`, and receives what rank `from` sends, whatever its size. Either may be
 // COMM_NOBODY. Every rank calls it.
 enum { COMM_NOBODY = -1 };

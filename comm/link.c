@@ -93,6 +93,18 @@ Status link_rotate(Link *link, void *buffer, const int64_t *bounds, size_t unit,
   return NULL;
 }
 
+Status link_deal(Link *link, Deal sent, Deal received, size_t unit) {
+  Comm *comm = link->comm;
+  if (link->nccl) return nccl_deal(link->nccl, sent, received, unit);
+  if (!device_is_gpu(link->device)) return comm_deal(comm, sent, received, unit);
+  int64_t out = sent.starts[comm->size] * (int64_t)unit, in = received.starts[comm->size] * (int64_t)unit;
+  char *host = NULL;
+  TRY(stage_out(link, sent.array, out + in, 0, out, &host));
+  TRY(comm_deal(comm, (Deal){host, sent.starts}, (Deal){host + out, received.starts}, unit));
+  device_upload(link->device, received.array, 0, host + out, in);
+  return NULL;
+}
+
 Status link_sum(Link *link, void *buffer, int64_t count) {
   if (link->nccl) return nccl_sum(link->nccl, buffer, count);
   int64_t bytes = count * (int64_t)sizeof(double);

@@ -26,5 +26,8 @@ Status link_share(Link *link, void *buffer, const int64_t *bounds, size_t unit);
 // Sends part `part` to the rank before this one, and receives the next part from the rank after it.
 Status link_rotate(Link *link, void *buffer, const int64_t *bounds, size_t unit, int part);
 
+// As comm_deal.
+Status link_deal(Link *link, Deal sent, Deal received, size_t unit);
+
 // Adds up a buffer of doubles over the ranks.
 Status link_sum(Link *link, void *buffer, int64_t count);

@@ -10,3 +10,4 @@ void nccl_close(Nccl **nccl, bool failed) {}
 Status nccl_share(Nccl *nccl, void *buffer, const int64_t *bounds, size_t unit) { return absent(); }
 Status nccl_exchange(Nccl *nccl, Message send, Message receive) { return absent(); }
 Status nccl_sum(Nccl *nccl, void *buffer, int64_t count) { return absent(); }
+Status nccl_deal(Nccl *nccl, Deal sent, Deal received, size_t unit) { return absent(); }

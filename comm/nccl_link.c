@@ -93,11 +93,22 @@ Status nccl_share(Nccl *nccl, void *buffer, const int64_t *bounds, size_t unit) 
   return check(nccl, nccl->ncclGroupEnd());
 }
 
-Status nccl_exchange(Nccl *nccl, Message send, Message receive) {
-  TRY(begin_group(nccl, send.count));
+static void post(Nccl *nccl, Message send, Message receive) {
   if (send.count) nccl->ncclSend(send.bytes, send.count, ncclChar, send.rank, nccl->ranks, nccl->stream);
   if (receive.count)
     nccl->ncclRecv(receive.bytes, receive.count, ncclChar, receive.rank, nccl->ranks, nccl->stream);
+}
+
+Status nccl_exchange(Nccl *nccl, Message send, Message receive) {
+  TRY(begin_group(nccl, send.count));
+  post(nccl, send, receive);
+  return check(nccl, nccl->ncclGroupEnd());
+}
+
+Status nccl_deal(Nccl *nccl, Deal sent, Deal received, size_t unit) {
+  TRY(begin_group(nccl, sent.starts[nccl->comm->size] * (int64_t)unit));
+  for (int rank = 0; rank < nccl->comm->size; rank++)
+    post(nccl, deal_message(sent, rank, unit), deal_message(received, rank, unit));
   return check(nccl, nccl->ncclGroupEnd());
 }
 

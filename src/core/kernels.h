@@ -28,8 +28,18 @@ typedef struct {
   Ranked *results;  // count × top, best first.
 } Search;
 
+// Copies the listed rows of `buffer` to `packed`, one after the other, or back.
+typedef struct {
+  void *buffer, *packed;
+  const int32_t *rows;
+  int64_t count;
+  int words;  // Of 32 bits, in a row.
+  bool back;
+} Packing;
+
 typedef struct {
   void (*search)(Device *device, const Search *search);
+  void (*pack)(Device *device, const Packing *packing);
 } CoreKernels;
 
 // The best so far are kept in a heap with the worst of them at the root.

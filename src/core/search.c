@@ -9,7 +9,7 @@ enum { BATCH_BYTES = 512 << 20 };
 #define DECLARE(table) extern const CoreKernels table;
 CPU_BUILDS(DECLARE, core_kernels_single)
 
-static const CoreKernels *core_kernels(const Device *device) {
+const CoreKernels *core_kernels(const Device *device) {
 #define LIST(table) &(table),
   static const CoreKernels *const builds[] = {CPU_BUILDS(LIST, core_kernels_single)};
   return device_is_gpu(device) ? device_kernels(device, "core_kernels_single") : builds[cpu_level()];

@@ -11,3 +11,5 @@ int64_t search_batch(const Search *search);
 // and results are not used. Adds the time spent on scoring alone to `seconds`.
 Status search_run(Device *device, Arena *arena, Search search, const int32_t *numbers, int64_t count,
                   Ranked **results, double *seconds);
+
+const CoreKernels *core_kernels(const Device *device);

@@ -42,7 +42,7 @@ static Status all_pairs_loss(Run *run, double *loss) {
   double *gram = NEW(&memory, double, cells), *grams = NEW(&scratch, double, SIDES *cells);
   TRY(status_first(arena_status(&memory), arena_status(&scratch)));
   for (Side side = USERS; side < SIDES; side++) {
-    TRY(model_gram(run->problem->job, run->model, side, gram));
+    TRY(run_gram(run, side, gram));
     TRY(device_download(run->device, grams + side * cells, gram, 0, cells * sizeof *gram));
   }
   for (int64_t i = 0; i < cells; i++) *loss += grams[i] * grams[cells + i];
@@ -87,6 +87,7 @@ static Status measure_training(Run *run, int iteration, cJSON *entry) {
 
 static Status measure_ranking(Run *run, cJSON *entry) {
   Ranking ranking;
+  TRY(run_share_all(run, ITEMS));
   int top = run->settings->top == UNSET ? DEFAULT_TOP : run->settings->top;
   TRY(evaluate_ranking(run->problem->job, run->model, &run->problem->test.host, top, &ranking));
   ranking_record(&ranking, "test_", entry);
@@ -215,11 +216,14 @@ Status train_model(Problem *problem, const Settings *settings, bool is_trial, co
                    .best = *model};
   if (settings->patience != UNSET) TRY(model_allocate(&run.device_memory, &course.best));
   if (resumption->resumes) TRY(course_recall_model(&course));
+  TRY(run_plan_routes(&run));
   TRY(course.solver->start(&run));
   if (resumption->resumes) TRY(course_recall(&course));
   TRY(device_finish(run.device));
   TRY(iterate_until_done(&course));
   if (settings->patience != UNSET) copy_vectors(&run, model, &course.best);
+  if (!is_trial) TRY(run_share_all(&run, USERS));
+  if (!is_trial) TRY(run_share_all(&run, ITEMS));
   TRY(record_result(&course, result));
   // The history is long, so it goes last.
   cJSON_AddItemToObject(result, "history", cJSON_DetachItemViaPointer(result, course.history));

@@ -2,8 +2,9 @@
 
 from pathlib import Path
 
+import numpy as np
 import pytest
-from support.ratings import Model, write_ratings
+from support.ratings import Model, planted, write_ratings
 
 KINDS = {
     "als": [],
@@ -72,3 +73,34 @@ def test_the_first_bad_line_ends_all_ranks_with_one_message(lode, ratings):
 )
 def test_other_failures_end_all_ranks_too(lode, ratings, arguments, phrase, code):
     lode.refuses(["factor", "train", "train.tsv", *arguments], phrase, code=code, ranks=3)
+
+
+@pytest.fixture
+def communities(lode):
+    """Ratings in which most users keep to their own community's items, so that a rank needs few of the others'."""
+    rows = [
+        (f"{group}{u:_<3}", f"{group}-{i:_<2}", v) for group in "abcdef" for u, i, v in planted(60, 40, seed=ord(group))
+    ]
+    rows += [(user, rows[-1 - 7 * n][1], 3) for n, (user, _, _) in enumerate(rows[::300])]
+    write_ratings("train.tsv", [row for n, row in enumerate(rows) if n % 8])
+    write_ratings("test.tsv", [*rows[::8], ("au11", "f-22", 4), ("fu11", "a-22", 1)])
+
+
+@pytest.mark.parametrize("options", ["als --top 3 --patience 2", "als --implicit", "ccd++", "ccd --precision double"])
+@pytest.mark.parametrize("nccl", [False, True])
+def test_a_rank_is_sent_only_the_rows_that_it_needs(device, communities, options, nccl):
+    if nccl and "cuda" not in device.options:
+        pytest.skip("NCCL needs a GPU")
+    train = ("factor", "train", "train.tsv", "--test", "test.tsv", "--factors", 16, "--iterations", 4)
+    alone = device(*train, "--solver", *options.split(), "-o", "alone.h5")
+    together = device(*train, "--solver", *options.split(), "-o", "together.h5", ranks=3, nccl=nccl)
+    for key in {"objective", "test_rmse", "test_ndcg"} & set(alone.result):
+        assert together.result[key] == pytest.approx(alone.result[key], rel=2e-3)
+    assert np.allclose(Model("together.h5").scores(), Model("alone.h5").scores(), atol=0.02)
+    all_rows = together.result["iterations"] * 2 * (alone.result["rows"] + alone.result["columns"]) * 16 * 4
+    gram_matrices = 4 * 2 * 3 * 16 * 16 * 8 if "implicit" in options else 0
+    assert (
+        0
+        < together.report["phases"]["train"]["bytes_sent"] - gram_matrices
+        < all_rows * (1 if "double" in options else 0.5)
+    )

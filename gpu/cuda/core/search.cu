@@ -166,4 +166,18 @@ static void search_all(Device *device, const Search *search) {
   launch(device, search_queries, {rows[0] / (WARPS * WARP), WARPS * WARP}, *search, queries, candidates);
 }
 
-extern "C" __attribute__((visibility("default"))) const CoreKernels VARIANT(core_kernels) = {search_all};
+__global__ static void pack_words(Packing packing) {
+  for (int64_t at = thread_number(); at < packing.count * packing.words; at += thread_count()) {
+    int32_t *word = (int32_t *)packing.buffer + (int64_t)packing.rows[at / packing.words] * packing.words +
+                    at % packing.words;
+    int32_t *place = (int32_t *)packing.packed + at;
+    *(packing.back ? word : place) = *(packing.back ? place : word);
+  }
+}
+
+static void pack_listed(Device *device, const Packing *packing) {
+  launch(device, pack_words, strided(device, packing->count * packing->words), *packing);
+}
+
+extern "C" __attribute__((visibility("default")))
+const CoreKernels VARIANT(core_kernels) = {search_all, pack_listed};

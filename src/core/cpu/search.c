@@ -106,4 +106,14 @@ static void search_all(Device *device, const Search *search) {
   }
 }
 
-const CoreKernels VARIANT(core_kernels) = {search_all};
+static void pack_listed(Device *device, const Packing *packing) {
+  const size_t bytes = packing->words * sizeof(int32_t);
+#pragma omp parallel for if (packing->count * bytes > 1 << 18)
+  for (int64_t i = 0; i < packing->count; i++) {
+    char *row = (char *)packing->buffer + packing->rows[i] * bytes,
+         *place = (char *)packing->packed + i * bytes;
+    memcpy(packing->back ? row : place, packing->back ? place : row, bytes);
+  }
+}
+
+const CoreKernels VARIANT(core_kernels) = {search_all, pack_listed};

@@ -19,10 +19,9 @@ static bool may_be_coarse(const Run *run) {
          objective.highest - objective.lowest <= greatest_target;
 }
 
-Status model_gram(Job *job, const Model *model, Side side, double *gram) {
+Status model_gram(Job *job, const Model *model, Side side, const int64_t *bounds, double *gram) {
   const Vectors *vectors = &model->vectors[side];
-  int32_t first = (int32_t)share_start(vectors->count, job->comm.size, job->comm.rank);
-  int32_t end = (int32_t)share_start(vectors->count, job->comm.size, job->comm.rank + 1);
+  int32_t first = (int32_t)bounds[job->comm.rank], end = (int32_t)bounds[job->comm.rank + 1];
   factor_kernels(&job->device, model->design.precision)
       ->gram(&job->device, vectors, first, end - first, gram);
   return job->comm.size > 1 ? link_sum(&job->link, gram, (int64_t)vectors->stride * vectors->stride) : NULL;
@@ -50,7 +49,7 @@ static Status iterate(Run *run) {
   double *gram = run->state;
   double tolerance = run->model->design.no_bias && !gram ? UNBIASED_TOLERANCE : TOLERANCE;
   for (Side side = USERS; side < SIDES; side++) {
-    if (gram) TRY(model_gram(run->problem->job, run->model, !side, gram));
+    if (gram) TRY(run_gram(run, !side, gram));
     for (int i = 0; i < run_blocks(run, side)->count; i++) {
       TRY(blocks_bring(run_blocks(run, side), i));
       run->kernels->solve(run->device,
@@ -64,6 +63,7 @@ static Status iterate(Run *run) {
 const Solver als_solver = {.start = start, .iterate = iterate};
 
 Status als_fold_in(Job *job, const Model *model, const Sparse *ratings) {
+  SCOPED Arena scratch = {0};
   SCOPED Arena memory = {.device = &job->device};
   const FactorKernels *kernels = factor_kernels(&job->device, model->design.precision);
   Matrix placed;
@@ -71,7 +71,11 @@ Status als_fold_in(Job *job, const Model *model, const Sparse *ratings) {
   View view = model_view(model, USERS, &placed);
   double *gram = allocate_gram(&memory, model);
   TRY(matrix_schedule(&memory, ratings, kernels->segment_limit(&job->device, &view), &view.ratings));
-  if (gram) TRY(model_gram(job, model, ITEMS, gram));
+  int64_t *bounds = NEW(&scratch, int64_t, job->comm.size + 1);
+  TRY(arena_status(&scratch));
+  for (int rank = 0; rank <= job->comm.size; rank++)
+    bounds[rank] = share_start(view.other.count, job->comm.size, rank);
+  if (gram) TRY(model_gram(job, model, ITEMS, bounds, gram));
   kernels->solve(&job->device, &(Solve){view, gram, EXACT_TOLERANCE, 4 * view.own.stride, false});
   return device_finish(&job->device);
 }

@@ -133,8 +133,7 @@ static Status sweep(Run *run, int component, Side side, bool shifts) {
     run->kernels->rank_one(run->device, &step);
     if (shifts) TRY(conveyor_keep(blocks->conveyor, &banded->load));
   }
-  return fits ? link_share(run->link, step.own, run->problem->shares[side].bounds, run_real_bytes(run))
-              : NULL;
+  return fits ? route_share(&run->routes[side], step.own, run_real_bytes(run)) : NULL;
 }
 
 static void copy_columns(Run *run, int component, bool fitted) {

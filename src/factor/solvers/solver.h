@@ -1,7 +1,8 @@
-// What a solver is: a way to improve a model on a problem, one iteration at a time. After each, every
-// rank has all the factors. All is collective.
+// What a solver is: a way to improve a model on a problem, one iteration at a time. After each, a rank
+// has the factors of its own rows and of those that its ratings refer to. All is collective.
 #pragma once
 
+#include "comm/route.h"
 #include "factor/problem.h"
 #include "io/checkpoint/buffers.h"
 
@@ -13,6 +14,7 @@ typedef struct {
   Device *device;
   Link *link;
   Arena memory, device_memory;  // For `state`.
+  Route routes[SIDES];
   void *state;
   int64_t depot_size;  // Before the solver added to it.
   bool is_trial;       // Further runs will use the problem.
@@ -43,17 +45,18 @@ static inline Windows run_windows(const Run *run, Side side) {
 
 static inline size_t run_real_bytes(const Run *run) { return real_bytes(run->model->design.precision); }
 
-// Hands this rank's rows of one side to all the others.
-static inline Status run_share(Run *run, Side side) {
-  const Vectors *vectors = &run->model->vectors[side];
-  const int64_t *bounds = run->problem->shares[side].bounds;
-  TRY(link_share(run->link, vectors->values, bounds, vectors->stride * run_real_bytes(run)));
-  return run->model->design.no_bias ? NULL
-                                    : link_share(run->link, vectors->biases, bounds, run_real_bytes(run));
-}
+Status run_plan_routes(Run *run);
+// Hands this rank's rows of one side to the ranks that need them, or to all.
+Status run_share(Run *run, Side side);
+Status run_share_all(Run *run, Side side);
 
-// Sets a device buffer of stride × stride to the Gram matrix of all of one side's factors.
-Status model_gram(Job *job, const Model *model, Side side, double *gram);
+// Sets a device buffer of stride × stride to the Gram matrix of all of one side's factors, of which
+// each rank adds its part by `bounds`.
+Status model_gram(Job *job, const Model *model, Side side, const int64_t *bounds, double *gram);
+
+static inline Status run_gram(Run *run, Side side, double *gram) {
+  return model_gram(run->problem->job, run->model, side, run->problem->shares[side].bounds, gram);
+}
 
 // Fits the users that have any of `ratings`, which are weighed already, to the items as they are.
 Status als_fold_in(Job *job, const Model *model, const Sparse *ratings);
