@@ -138,10 +138,23 @@ Status comm_agree(Comm *comm, Status status) {
   return status ? status : failure(comm->failed_with, "%s", "");
 }
 
+typedef struct {
+  Comm *comm;
+  double started;
+} Stopwatch;
+
+static void stop(const Stopwatch *stopwatch) {
+  stopwatch->comm->seconds_moving += clock_seconds() - stopwatch->started;
+}
+
+// Times the rest of a collective.
+#define MOVING(comm) __attribute__((cleanup(stop))) Stopwatch stopwatch = {comm, clock_seconds()}
+
 static Status reduce(Comm *comm, void *values, int64_t count, MPI_Datatype type, Reduction reduction) {
   enum { UNIT = 8, PIECE = PIECE_BYTES / UNIT };
   if (comm->size == 1) return NULL;
   TRY(comm_agree(comm, NULL));
+  MOVING(comm);
   MPI_Op operation = reduction == COMM_SUM ? MPI_SUM : reduction == COMM_MIN ? MPI_MIN : MPI_MAX;
   for (int64_t at = 0; at < count; at += PIECE)
     MPI_Allreduce(MPI_IN_PLACE, (char *)values + at * UNIT, (int)smaller(PIECE, count - at), type, operation,
@@ -161,6 +174,7 @@ Status comm_reduce_doubles(Comm *comm, double *values, int64_t count, Reduction 
 Status comm_broadcast(Comm *comm, void *bytes, int64_t count) {
   if (comm->size == 1) return NULL;
   TRY(comm_agree(comm, NULL));
+  MOVING(comm);
   for (int64_t at = 0; at < count; at += PIECE_BYTES)
     MPI_Bcast((char *)bytes + at, (int)smaller(PIECE_BYTES, count - at), MPI_BYTE, 0, MPI_COMM_WORLD);
   if (comm->rank == 0) comm->bytes_sent += count * (comm->size - 1);
@@ -183,6 +197,7 @@ Status comm_share(Comm *comm, void *array, const int64_t *bounds, size_t unit) {
     starts[rank] = (int)bounds[rank];
     counts[rank] = (int)(bounds[rank + 1] - bounds[rank]);
   }
+  MOVING(comm);
   MPI_Datatype element;
   MPI_Type_contiguous((int)unit, MPI_BYTE, &element);
   MPI_Type_commit(&element);
@@ -230,6 +245,7 @@ Status comm_exchange(Comm *comm, const Message *sends, int send_count, const Mes
   int64_t pieces = pieces_in(sends, send_count) + pieces_in(receives, receive_count);
   MPI_Request *requests = NEW(&scratch, MPI_Request, pieces);
   TRY(comm_agree(comm, arena_status(&scratch)));
+  MOVING(comm);
   post(sends, send_count, true, post(receives, receive_count, false, requests));
   MPI_Waitall((int)pieces, requests, MPI_STATUSES_IGNORE);
   for (int i = 0; i < send_count; i++)

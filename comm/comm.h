@@ -17,6 +17,7 @@ typedef struct {
   bool skips_finalize;         // Set on all ranks or none.
   int64_t bytes_sent;
   double seconds_waited;  // For slower ranks to reach a collective.
+  double seconds_moving;  // Bytes, once all have reached it.
   Watch *watch;
 } Comm;
 

@@ -66,7 +66,7 @@ typedef struct {
 } Maxima;
 
 typedef struct {
-  double busy[PHASE_LIMIT], waited[PHASE_LIMIT], bytes[PHASE_LIMIT];
+  double busy[PHASE_LIMIT], waited[PHASE_LIMIT], bytes[PHASE_LIMIT], moving;
 } Sums;
 
 static void add_phases(const Report *report, const Maxima *most, const Sums *sums, int ranks, cJSON *root) {
@@ -84,6 +84,7 @@ static void add_phases(const Report *report, const Maxima *most, const Sums *sum
     waited += i ? sums->waited[i] : 0;
   }
   json_set_number(root, "seconds_waited", waited / ranks);
+  json_set_number(root, "seconds_exchanging", sums->moving / ranks);
   json_set_number(root, "imbalance", busy > 0 ? busiest * ranks / busy : 1);
 }
 
@@ -93,7 +94,7 @@ Status report_render(Report *report, const char *command, const Link *link, int 
   Maxima most = {.seconds = clock_seconds() - report->started,
                  .host_bytes = peak_host_bytes(),
                  .device_bytes = device_is_gpu(link->device) ? (double)link->device->peak_bytes : 0};
-  Sums sums;
+  Sums sums = {.moving = comm->seconds_moving};
   for (int i = 0; i < PHASE_LIMIT; i++) {
     const Phase *phase = &report->phases[i];
     most.longest[i] = phase->seconds;
