@@ -253,6 +253,37 @@ Status comm_exchange(Comm *comm, const Message *sends, int send_count, const Mes
   return NULL;
 }
 
+enum { ALARM_TAG = 1 };
+
+bool comm_hears_alarm(Comm *comm, Alarm *alarm) {
+  int has_come = alarm->is_heard;
+  if (!has_come && comm->size > 1)
+    MPI_Iprobe(MPI_ANY_SOURCE, ALARM_TAG, MPI_COMM_WORLD, &has_come, MPI_STATUS_IGNORE);
+  return alarm->is_heard = has_come;
+}
+
+// NOLINTBEGIN(clang-analyzer-optin.mpi.MPI-Checker): a request that is freed needs no wait.
+void comm_raise_alarm(Comm *comm, Alarm *alarm) {
+  if (comm_hears_alarm(comm, alarm)) return;
+  *alarm = (Alarm){true, true};
+  for (int rank = 0; rank < comm->size; rank++) {
+    if (rank == comm->rank) continue;
+    MPI_Request request;
+    MPI_Isend(NULL, 0, MPI_BYTE, rank, ALARM_TAG, MPI_COMM_WORLD, &request);
+    MPI_Request_free(&request);
+  }
+}
+// NOLINTEND(clang-analyzer-optin.mpi.MPI-Checker)
+
+Status comm_clear_alarm(Comm *comm, Alarm *alarm) {
+  int64_t raised = alarm->is_raised;
+  TRY(comm_reduce_integers(comm, &raised, 1, COMM_SUM));
+  for (raised -= alarm->is_raised; raised > 0; raised--)
+    MPI_Recv(NULL, 0, MPI_BYTE, MPI_ANY_SOURCE, ALARM_TAG, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+  *alarm = (Alarm){0};
+  return NULL;
+}
+
 Status comm_pass(Comm *comm, Arena *arena, Span sent, int to, int from, Span *received) {
   int64_t sent_length = (int64_t)sent.length, length = 0;
   int sends = to != COMM_NOBODY, receives = from != COMM_NOBODY;

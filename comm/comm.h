@@ -76,6 +76,15 @@ static inline Message deal_message(Deal deal, int rank, size_t unit) {
 
 Status comm_deal(Comm *comm, Deal sent, Deal received, size_t unit);
 
+// Lets any rank tell the others to end a stretch of work early. Raising and listening do not wait, and are
+// for the main thread. The collective comm_clear_alarm ends the stretch. Starts as all zeros.
+typedef struct {
+  bool is_raised, is_heard;
+} Alarm;
+void comm_raise_alarm(Comm *comm, Alarm *alarm);
+bool comm_hears_alarm(Comm *comm, Alarm *alarm);
+Status comm_clear_alarm(Comm *comm, Alarm *alarm);
+
 // Sends bytes to rank `to`, and receives what rank `from` sends, whatever its size. Either may be
 // COMM_NOBODY. Every rank calls it.
 enum { COMM_NOBODY = -1 };
