@@ -7,7 +7,7 @@
 #include "io/lines/fields.h"
 #include "io/lines/numbers.h"
 #include "io/lines/stream.h"
-#include "io/spill.h"
+#include "io/scratch.h"
 
 enum { PIECE_BYTES = 2 << 20, LINE_BYTES_LIMIT = 256 << 20, QUOTED_BYTES = 40 };
 
@@ -16,7 +16,7 @@ typedef struct {
   int separator;  // As asked for, until the first row settles it.
   bool has_row_names;
   int64_t line;  // The number of the piece's first.
-  FILE *spool;
+  int spool;
 } Grid;
 
 static Span trimmed(Span text, const char *padding) {
@@ -180,8 +180,9 @@ static Status spool_rows(Grid *grid, Span text) {
     status_free(status);
   }
   if (failed < count) return parse_row(grid, rows[failed], numbers[failed], values);
+  int64_t row_bytes = width * (int64_t)sizeof(double), offset = array->rows * row_bytes;
   array->rows += count;
-  return spill_write(grid->spool, values, count * width * sizeof(double));
+  return scratch_write_at(grid->spool, scratch_default_folder(), values, offset, count * row_bytes);
 }
 
 static Status spool_piece(Grid *grid, Span text) {
@@ -219,13 +220,11 @@ static Status spool_stream(Grid *grid, Stream *stream) {
 
 Status grid_spool(Array *array, const ArrayOptions *options) {
   Grid grid = {array, options->separator, .line = 1};
-  TRY(spill_open(&grid.spool));
+  TRY(scratch_open(scratch_default_folder(), &grid.spool));
   Stream stream = {0};
   Status status = stream_open(&stream, array->path, array->descriptor, options->encoding);
   if (!status) status = spool_stream(&grid, &stream);
-  if (!status) status = spill_rewind(grid.spool);
   stream_close(&stream);
-  array->descriptor = dup(fileno(grid.spool));
-  fclose(grid.spool);
+  array->descriptor = grid.spool;
   return status;
 }
