@@ -4,7 +4,6 @@
 #include <strings.h>
 
 #include "core/name_table.h"
-#include "core/sparse.h"
 #include "io/lines/numbers.h"
 
 typedef struct {
@@ -106,15 +105,15 @@ Status bins_apply(Comm *comm, Arena *arena, const char *path, const BasketFormat
                      census.counts,
                      bins,
                      table,
-                     NEW(&scratch, int32_t, names.count),
+                     NEW(arena, int32_t, names.count),
                      NEW(&scratch, Value, names.count)};
-  TRY(arena_status(&scratch));
+  TRY(status_first(arena_status(arena), arena_status(&scratch)));
   memset(binning.codes, 0xff, names.count * sizeof(int32_t));
   for (int32_t i = 0; i < format->header.count; i++)
     if (*name_text(&format->header, i)) TRY(cut_column(&binning, name_span(&format->header, i)));
   for (int32_t name = 0; name < names.count; name++)
     if (binning.codes[name] < 0) TRY(name_table_add(table, name_span(&names, name), &binning.codes[name]));
   TRY(name_table_number(table, arena, &transactions->names, binning.codes, names.count));
-  numbers_map(transactions->entries, transactions->entries, transactions->entry_count, binning.codes);
+  transactions->renamed = binning.codes;
   return NULL;
 }

@@ -75,3 +75,28 @@ bool growing_is_numbered(const Source *source) {
   source_attribute(source, "obs/_index", "encoding-type", encoding);
   return strcmp(encoding, "array") == 0;
 }
+
+Status growing_read(const Source *source, Arena *arena, int32_t columns, int64_t first, int64_t end,
+                    int64_t most, Sparse *matrix) {
+  enum { USUAL_ROW = 16 };
+  int64_t rows = 0, count = smaller(end - first, 1 + most / USUAL_ROW);
+  TRY(growing_rows(source, &rows));
+  Slab offsets = {STORED_INT64, rows + 1, 0, first, count + 1, NULL}, indices = {0};
+  TRY(source_read(source, arena, "X/indptr", &offsets));
+  TRY(source_describe(source, "X/indices", &indices));
+  int64_t *starts = offsets.values, start = starts[0];
+  bool fits = (first > 0 ? start >= 0 : start == 0) &&
+              (first + count < rows ? starts[count] <= indices.rows : starts[count] == indices.rows);
+  for (int64_t i = 0; i < count; i++) fits &= starts[i] <= starts[i + 1];
+  if (!fits) return source_damaged(source, "X", "has an indptr that does not rise from 0 to its last index");
+  count = larger(1, range_of(starts, count + 1, start + most));
+  for (int64_t i = 0; i <= count; i++) starts[i] -= start;
+  indices = (Slab){STORED_INT32, indices.rows, 0, start, starts[count], NULL};
+  TRY(source_read(source, arena, "X/indices", &indices));
+  *matrix = (Sparse){0, (int32_t)count, indices.count, starts, .indices = indices.values};
+  int outside = 0;
+#pragma omp parallel for reduction(| : outside)
+  for (int64_t at = 0; at < matrix->count; at++)
+    outside |= (uint32_t)matrix->indices[at] >= (uint32_t)columns;
+  return outside ? source_damaged(source, "X", "has an index outside the matrix") : NULL;
+}

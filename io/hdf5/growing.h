@@ -23,3 +23,8 @@ void growing_end_matrix(Store *store, const int64_t shape[2], int64_t entries);
 // For reading: how many rows X has, and whether they have numbers for names.
 Status growing_rows(const Source *source, int64_t *rows);
 bool growing_is_numbered(const Source *source);
+
+// Reads the rows of X from `first` on, but not up to `end` if they have more than about `most` entries. At
+// least one row comes. Their indices are below `columns`, in the order stored.
+Status growing_read(const Source *source, Arena *arena, int32_t columns, int64_t first, int64_t end,
+                    int64_t most, Sparse *matrix);

@@ -5,6 +5,7 @@
 #include "comm/partition.h"
 #include "core/words.h"
 #include "io/bins.h"
+#include "io/grouping.h"
 #include "io/lines/basket_format.h"
 #include "io/lines/fields.h"
 #include "io/lines/text.h"
@@ -22,14 +23,7 @@ typedef struct {
   NameTable *items, *ids;
   int32_t *flag_codes;  // By column.
   Codes *codes;         // Each thread's, for the block at hand.
-  // A block has a basket for each of its lines, and takes room for its entries once it knows how many.
-  int64_t *block_starts;
-  Basket *baskets;
-  int64_t basket_count, basket_capacity;
-  int32_t *entries;
-  _Atomic int64_t entry_count;
-  int64_t entry_capacity;
-  atomic_bool has_gaps;
+  Bundles *bundles;     // One for each block.
 } Reading;
 
 // One record on its way to codes. For pairs those are the transaction's and the item's.
@@ -147,17 +141,14 @@ static Status read_record(const Reading *reading, Cursor *cursor) {
   }
 }
 
-// A cell that is not empty takes two bytes with its separator.
-static int64_t most_entries(int64_t bytes) { return bytes / 2 + 3; }
-
 static Status read_block(void *context, int64_t index, Span bytes) {
   Reading *reading = context;
   const Block *block = &reading->text->blocks[index];
   Words *words = &reading->codes[omp_get_thread_num()].words;
-  int32_t *codes = words_reserve(words, most_entries((int64_t)bytes.length));
+  // A cell that is not empty takes two bytes with its separator.
+  int32_t *codes = words_reserve(words, (int64_t)bytes.length / 2 + block->lines + 3), count = 0;
   if (!codes) return arena_status(&words->memory);
-  Basket *baskets = reading->baskets + reading->block_starts[index];
-  int64_t count = 0, used = 0, line = block->first_line;
+  int64_t used = 0, line = block->first_line;
   for (const char *at = bytes.bytes, *end = at + bytes.length; at < end;) {
     Cursor cursor = {at, end, codes + used, .lines = 1, .is_blank = true};
     Status status = read_record(reading, &cursor);
@@ -165,50 +156,18 @@ static Status read_block(void *context, int64_t index, Span bytes) {
       return status_first(failure(status->exit_code, "%s, line %lld: %s", reading->text->path,
                                   (long long)line, status->message),
                           status);
-    if (!cursor.is_blank) baskets[count++] = (Basket){used, cursor.length};
+    count += !cursor.is_blank;
     used += cursor.length;
+    if (!cursor.is_blank && reading->format.layout != LAYOUT_PAIRS) codes[used++] = BASKET_END;
     line += cursor.lines;
     at = cursor.at;
   }
-  int64_t start = atomic_fetch_add(&reading->entry_count, used);
-  memcpy(reading->entries + start, codes, used * sizeof *codes);
-  for (int64_t i = 0; i < count; i++) baskets[i].start += start;
-  if (count < block->lines) reading->has_gaps = true;
-  while (count < block->lines) baskets[count++].length = NO_BASKET;
-  return NULL;
-}
-
-static void *reserve(Arena *arena, void *array, int64_t count, int64_t more, int64_t *capacity, size_t unit) {
-  if (array && count + more <= *capacity) return array;
-  *capacity = larger(count + more, 2 * *capacity);
-  return arena_resize(arena, array, count, *capacity, unit);
+  return bundles_put(reading->bundles, index, codes, used, count);
 }
 
 static Status read_batch(Reading *reading) {
-  SCOPED Arena scratch = {0};
-  const Text *text = reading->text;
-  reading->block_starts = NEW(&scratch, int64_t, text->block_count);
-  TRY(arena_status(&scratch));
-  int64_t lines = 0, entries = 0;
-  for (int64_t i = 0; i < text->block_count; i++) {
-    reading->block_starts[i] = reading->basket_count + lines;
-    lines += text->blocks[i].lines;
-    entries += most_entries(text->blocks[i].bytes);
-  }
-  reading->baskets = reserve(reading->arena, reading->baskets, reading->basket_count, lines,
-                             &reading->basket_capacity, sizeof(Basket));
-  reading->entries = reserve(reading->arena, reading->entries, reading->entry_count, entries,
-                             &reading->entry_capacity, sizeof(int32_t));
-  TRY(arena_status(reading->arena));
-  reading->basket_count += lines;
-  return text_visit(text, read_block, reading);
-}
-
-int64_t baskets_close_gaps(Basket *baskets, int64_t count) {
-  int64_t kept = 0;
-  for (int64_t i = 0; i < count; i++)
-    if (baskets[i].length != NO_BASKET) baskets[kept++] = baskets[i];
-  return kept;
+  TRY(bundles_extend(reading->bundles, reading->text->block_count));
+  return text_visit(reading->text, read_block, reading);
 }
 
 static Status read_text(Comm *comm, const char *path, const TransactionOptions *options, Reading *reading) {
@@ -230,44 +189,45 @@ static Status read_text(Comm *comm, const char *path, const TransactionOptions *
     if (!(status = text_next_batch(&text))) status = read_batch(reading);
   reading->text = NULL;
   for (int i = 0; i < omp_get_max_threads(); i++) words_free(&reading->codes[i].words);
-  if (!status && reading->has_gaps)
-    reading->basket_count = baskets_close_gaps(reading->baskets, reading->basket_count);
   return status;
+}
+
+// `keeper` owns the numbers.
+static Status number_names(Comm *comm, NameTable *table, Arena *arena, Names *names, Arena *keeper,
+                           const int32_t **by_code) {
+  TRY(partition_unite_names(comm, table));
+  return name_table_list(table, arena, names, keeper, (int32_t **)by_code);
+}
+
+static Status read_pairs(Comm *comm, const char *path, const TransactionOptions *options, Reading reading,
+                         Transactions *transactions) {
+  SCOPED Arena scratch = {0};
+  SCOPED_TABLE NameTable *ids = NULL;
+  SCOPED_BUNDLES Bundles bundles = {0};
+  TRY(name_table_create(&ids));
+  TRY(bundles_open(&bundles, options->allowance));
+  reading.ids = ids;
+  reading.bundles = &bundles;
+  TRY(read_text(comm, path, options, &reading));
+  const int32_t *ids_by_code = NULL, *items_by_code = NULL;
+  TRY(number_names(comm, ids, reading.arena, &transactions->ids, &scratch, &ids_by_code));
+  TRY(number_names(comm, reading.items, reading.arena, &transactions->names, &scratch, &items_by_code));
+  int64_t most = bundles_words(&bundles) / 2;
+  TRY(comm_reduce_integers(comm, &most, 1, COMM_MAX));
+  Pile pile = {&scratch, .depot = options->depot && most > options->depot->room ? options->depot : NULL};
+  TRY(grouping_pile_pairs(&bundles, ids_by_code, items_by_code, &pile));
+  bundles_close(&bundles);
+  return grouping_add_pile(comm, &pile, transactions);
 }
 
 Status baskets_read(Comm *comm, Arena *arena, const char *path, const TransactionOptions *options,
                     Transactions *transactions) {
   SCOPED_TABLE NameTable *items = NULL;
   TRY(name_table_create(&items));
-  Reading reading = {arena, .items = items};
+  Reading reading = {arena, .items = items, .bundles = &transactions->bundles};
+  if (options->layout == LAYOUT_PAIRS) return read_pairs(comm, path, options, reading, transactions);
   TRY(read_text(comm, path, options, &reading));
-  *transactions = (Transactions){.count = (int32_t)smaller(reading.basket_count, INT32_MAX),
-                                 .baskets = reading.baskets,
-                                 .entries = reading.entries,
-                                 .entry_count = reading.entry_count};
-  TRY(partition_names(comm, items, arena, &transactions->names, reading.entries, reading.entry_count));
+  TRY(number_names(comm, items, arena, &transactions->names, arena, &transactions->by_code));
   return options->bins > 1 ? bins_apply(comm, arena, path, &reading.format, options->bins, transactions)
                            : NULL;
-}
-
-Status baskets_read_pairs(Comm *comm, Arena *arena, const char *path, const TransactionOptions *options,
-                          Triples *pairs) {
-  SCOPED Arena scratch = {0};
-  SCOPED_TABLE NameTable *items = NULL;
-  SCOPED_TABLE NameTable *ids = NULL;
-  TRY(name_table_create(&items));
-  TRY(name_table_create(&ids));
-  Reading reading = {&scratch, .items = items, .ids = ids};
-  TRY(read_text(comm, path, options, &reading));
-  int64_t count = reading.basket_count;
-  Entries entries = pairs->pile.held =
-      (Entries){count, NEW(arena, int32_t, count), NEW(arena, int32_t, count), NULL, NULL};
-  TRY(arena_status(arena));
-#pragma omp parallel for
-  for (int64_t i = 0; i < count; i++) {
-    entries.rows[i] = reading.entries[reading.baskets[i].start];
-    entries.columns[i] = reading.entries[reading.baskets[i].start + 1];
-  }
-  TRY(partition_names(comm, ids, arena, &pairs->row_names, entries.rows, count));
-  return partition_names(comm, items, arena, &pairs->column_names, entries.columns, count);
 }

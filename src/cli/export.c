@@ -75,7 +75,7 @@ static Status export_model(Call *call) {
 }
 
 static Status export_transactions(Call *call) {
-  Transactions transactions;
+  SCOPED_TRANSACTIONS Transactions transactions = {0};
   TRY(call_check_table(call));
   TRY(transactions_read(&call->job->comm, &call->memory, call->operands[0],
                         &(TransactionOptions){.wants_ids = true}, &transactions));

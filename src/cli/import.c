@@ -5,10 +5,11 @@ static const Option OPTIONS[] = {
     {"output", OPTION_TEXT, COMMON(output), "FILE", "The HDF5 file to write", .letter = 'o'}, {0}};
 
 static Status import_transactions(Call *call) {
-  Transactions transactions;
+  SCOPED_TRANSACTIONS Transactions transactions = {0};
+  TRY(call_open_depot(call));
   TRY(call_read_transactions(call, &call->memory, true, &transactions));
   job_phase(call->job, "write");
-  TRY(transactions_write_hdf5(&call->job->comm, &call->output, &transactions));
+  TRY(transactions_write_hdf5(&call->job->comm, call_depot(call), &call->output, &transactions));
   return call_describe_transactions(call, &transactions);
 }
 

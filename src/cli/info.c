@@ -35,7 +35,7 @@ static Status describe_ratings(Call *call) {
 }
 
 static Status describe_transactions(Call *call) {
-  Transactions transactions;
+  SCOPED_TRANSACTIONS Transactions transactions = {0};
   TRY(call_read_transactions(call, &call->memory, false, &transactions));
   return call_describe_transactions(call, &transactions);
 }

@@ -19,6 +19,9 @@ extern const Option TRANSACTION_TEXT_OPTIONS[];
 // transactions if it does not.
 Status call_has_transactions(const Call *call, const char *stored_kind, bool *has);
 
+// What --memory and --scratch say, after call_open_depot.
+Allowance call_allowance(const Call *call);
+
 // Reads the first operand.
 Status call_read_transactions(Call *call, Arena *arena, bool wants_ids, Transactions *transactions);
 // Adds their figures to the result.

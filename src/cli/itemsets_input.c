@@ -35,6 +35,10 @@ Status call_has_transactions(const Call *call, const char *stored_kind, bool *ha
   return REFUSE("--no-header and --bins are for transactions; give --layout too");
 }
 
+Allowance call_allowance(const Call *call) {
+  return (Allowance){larger(0, call->arguments->memory), call->depot.folder};
+}
+
 Status call_read_transactions(Call *call, Arena *arena, bool wants_ids, Transactions *transactions) {
   const LayoutArguments *arguments = layout_arguments(call);
   if (arguments->bins > 0 && arguments->layout != LAYOUT_TABLE) return REFUSE("--bins needs --layout table");
@@ -42,8 +46,9 @@ Status call_read_transactions(Call *call, Arena *arena, bool wants_ids, Transact
     return REFUSE("--columns needs --layout table, pairs or flags");
   TripleOptions text;
   TRY(call_triple_options(call, VALUES_IGNORED, TIMES_IGNORED, &text));
-  TransactionOptions options = {arguments->layout,    text.encoding, text.columns,   text.separator,
-                                arguments->no_header, wants_ids,     arguments->bins};
+  TransactionOptions options = {arguments->layout, text.encoding,        text.columns,
+                                text.separator,    arguments->no_header, wants_ids,
+                                arguments->bins,   call_allowance(call), text.depot};
   return transactions_read(&call->job->comm, arena, call->operands[0], &options, transactions);
 }
 

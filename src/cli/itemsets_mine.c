@@ -67,8 +67,7 @@ static Status read_thresholds(const MiningArguments *arguments, GoalKind kind, Q
                    .count = arguments->min_count,
                    .support = {0, 1},
                    .order = UNSORTED,
-                   .top = larger(0, arguments->top),
-                   .memory = arguments->input.common.memory};
+                   .top = larger(0, arguments->top)};
   const char *support = arguments->min_support;
   if (support && query->count > 0) return REFUSE("give --min-count or --min-support, not both");
   if (!support && query->count < 0 && !query->top)
@@ -108,14 +107,18 @@ static Status select_items(Call *call, const Names *names, Texts texts, const ch
 static Status run_query(Call *call, Query *query) {
   const MiningArguments *arguments = mining_arguments(call);
   SCOPED Arena input = {0};
-  Transactions transactions;
+  SCOPED_TRANSACTIONS Transactions transactions = {0};
+  TRY(call_open_depot(call));
+  query->allowance = call_allowance(call);
+  TRY(call_open_checkpoint(call, NULL));
+  TRY(itemsets_check_output(&call->checkpoint, query, &call->output));
   job_expect(call->job, 0);
   TRY(call_read_transactions(call, &input, false, &transactions));
   TRY(select_items(call, &transactions.names, arguments->required, "--require", true, &query->required));
   TRY(select_items(call, &transactions.names, arguments->consequents, "--consequent", true,
                    &query->consequents));
   TRY(select_items(call, &transactions.names, arguments->excluded, "--exclude", false, &query->excluded));
-  TRY(itemsets_mine(call->job, &input, &transactions, query, &call->output));
+  TRY(itemsets_mine(&call->checkpoint, &transactions, query, &call->output));
   return arguments->count_only ? call_print_result(call, &call->output) : NULL;
 }
 
@@ -156,16 +159,17 @@ static Status run_rules(Call *call) {
   return run_query(call, &query);
 }
 
-const Command itemsets_mine_command = {"itemsets mine",
-                                       {"TRANSACTIONS",
-                                        "Find the sets of items that often occur together",
-                                        "lode itemsets mine groceries.csv --min-support 1% -o itemsets.tsv",
-                                        {THRESHOLD_OPTIONS, MINE_OPTIONS, LAYOUT_OPTIONS,
-                                         TRANSACTION_TEXT_OPTIONS, MEMORY_OPTIONS, RUN_OPTIONS}},
-                                       1,
-                                       1,
-                                       run_mine,
-                                       sizeof(MiningArguments)};
+const Command itemsets_mine_command = {
+    "itemsets mine",
+    {"TRANSACTIONS",
+     "Find the sets of items that often occur together",
+     "lode itemsets mine groceries.csv --min-support 1% -o itemsets.tsv",
+     {THRESHOLD_OPTIONS, MINE_OPTIONS, LAYOUT_OPTIONS, TRANSACTION_TEXT_OPTIONS, MEMORY_OPTIONS,
+      SCRATCH_OPTIONS, CHECKPOINT_OPTIONS, RUN_OPTIONS}},
+    1,
+    1,
+    run_mine,
+    sizeof(MiningArguments)};
 
 const Command itemsets_rules_command = {
     "itemsets rules",
@@ -173,7 +177,7 @@ const Command itemsets_rules_command = {
      "Find association rules: who has these items tends to have those",
      "lode itemsets rules survey.csv --layout table --min-count 500 --min-confidence 0.9",
      {THRESHOLD_OPTIONS, RULE_OPTIONS, TABLE_OPTIONS, LAYOUT_OPTIONS, TRANSACTION_TEXT_OPTIONS,
-      MEMORY_OPTIONS, RUN_OPTIONS}},
+      MEMORY_OPTIONS, SCRATCH_OPTIONS, CHECKPOINT_OPTIONS, RUN_OPTIONS}},
     1,
     1,
     run_rules,

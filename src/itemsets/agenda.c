@@ -1,6 +1,9 @@
 #include "itemsets/agenda.h"
 
 #include "core/parallel_copy.h"
+#include "io/hdf5/growing.h"
+
+enum { WORD = sizeof(int32_t), COPIED_WORDS = 64 << 10 };
 
 Status tasks_list(Tasks *tasks, const int32_t *pieces, int64_t words, int64_t most, int64_t window) {
   tasks->count = 0;
@@ -20,6 +23,8 @@ Status tasks_list(Tasks *tasks, const int32_t *pieces, int64_t words, int64_t mo
 void agenda_free(Agenda *agenda) {
   arena_free(&agenda->memory);
   words_free(&agenda->staged);
+  spool_clear(&agenda->backlog);
+  *agenda = (Agenda){0};
 }
 
 Status agenda_push(Agenda *agenda, const int32_t *pieces, int64_t words) {
@@ -35,6 +40,47 @@ Status agenda_push(Agenda *agenda, const int32_t *pieces, int64_t words) {
   }
   agenda->head -= words;
   parallel_copy(agenda_front(agenda), pieces, words * sizeof(int32_t));
+  return NULL;
+}
+
+Status agenda_refill(Agenda *agenda, int64_t words) {
+  int64_t left = (agenda->backlog.size - agenda->backlog_taken) / WORD, whole = 0;
+  if (!left || agenda_words(agenda)) return NULL;
+  int32_t first = 0;
+  TRY(spool_read(&agenda->backlog, &first, agenda->backlog_taken, WORD));
+  words = smaller(left, larger(words, first));
+  int32_t *pieces = words_reserve(&agenda->staged, words);
+  TRY(arena_status(&agenda->staged.memory));
+  TRY(spool_read(&agenda->backlog, pieces, agenda->backlog_taken, words * WORD));
+  while (whole < words && whole + pieces[whole] <= words) whole += pieces[whole];
+  agenda->backlog_taken += whole * WORD;
+  return agenda_push(agenda, pieces, whole);
+}
+
+Status agenda_store(const Agenda *agenda, Store *store) {
+  SCOPED Arena scratch = {0};
+  int32_t *room = NEW(&scratch, int32_t, COPIED_WORDS);
+  TRY(arena_status(&scratch));
+  store_growing(store, "agenda", STORED_INT32, COPIED_WORDS / 16);
+  if (agenda_words(agenda))
+    growing_append(store, "agenda", STORED_INT32, agenda_front(agenda), agenda_words(agenda));
+  for (int64_t at = agenda->backlog_taken; at < agenda->backlog.size; at += (int64_t)COPIED_WORDS * WORD) {
+    int64_t words = smaller(COPIED_WORDS, (agenda->backlog.size - at) / WORD);
+    TRY(spool_read(&agenda->backlog, room, at, words * WORD));
+    growing_append(store, "agenda", STORED_INT32, room, words);
+  }
+  return NULL;
+}
+
+Status agenda_recall(Agenda *agenda, const Source *source) {
+  Slab all = {0};
+  TRY(source_describe(source, "agenda", &all));
+  for (int64_t first = 0; first < all.rows; first += COPIED_WORDS) {
+    SCOPED Arena scratch = {0};
+    Slab part = {STORED_INT32, all.rows, 0, first, smaller(COPIED_WORDS, all.rows - first), NULL};
+    TRY(source_read(source, &scratch, "agenda", &part));
+    TRY(spool_append(&agenda->backlog, part.values, part.count * WORD));
+  }
   return NULL;
 }
 

@@ -1,6 +1,9 @@
 // What is still to be done or written, as pieces in the order of the output. Rank 0 keeps it.
 #pragma once
 
+#include "io/hdf5/source.h"
+#include "io/hdf5/store.h"
+#include "io/spool.h"
 #include "itemsets/walk.h"
 
 // A node, and the pieces that a walk has put in its place.
@@ -31,6 +34,9 @@ typedef struct {
   int32_t *at;
   int64_t head, capacity;
   Words staged;
+  // What an earlier run left comes last. That run may have had more memory, so it is taken bit by bit.
+  Spool backlog;
+  int64_t backlog_taken;  // Bytes.
 } Agenda;
 
 static inline int32_t *agenda_front(const Agenda *agenda) { return agenda->at + agenda->head; }
@@ -39,6 +45,13 @@ void agenda_free(Agenda *agenda);
 
 // Puts pieces in front.
 Status agenda_push(Agenda *agenda, const int32_t *pieces, int64_t words);
+
+// Fills an empty agenda with about so many words of the backlog.
+Status agenda_refill(Agenda *agenda, int64_t words);
+
+// All of it, in a checkpoint. What is recalled becomes the backlog.
+Status agenda_store(const Agenda *agenda, Store *store);
+Status agenda_recall(Agenda *agenda, const Source *source);
 
 // Replaces the node of each task that is done by its pieces. The tasks were listed from the front.
 Status agenda_splice(Agenda *agenda, Tasks *tasks);

@@ -2,22 +2,22 @@
 
 #include <omp.h>
 
-Status counter_open(Counter *counter, Job *job, const Database *database) {
+static void upload_slice(Counter *counter, int64_t index) {
+  const Database *database = counter->database;
+  const Slice *slice = &database->slices[index];
+  device_upload(&counter->job->device, counter->device_room, 0, database->room, slice_bytes(database, slice));
+  slice_locate(database, slice, counter->device_room, &counter->batch.bitmaps, &counter->batch.lists);
+}
+
+Status counter_open(Counter *counter, Job *job, Database *database) {
   *counter = (Counter){job, database, .device_memory = {.device = &job->device}};
   if (!device_is_gpu(&job->device)) return NULL;
   if (!(counter->kernels = device_kernels(&job->device, "itemset_kernels")))
     return FAIL("the %s module cannot mine itemsets", job->device.backend->name);
-  Arena *memory = &counter->device_memory;
-  Bitmaps *bitmaps = &counter->batch.bitmaps;
-  const Lists *lists = &database->lists;
-  *bitmaps = database->bitmaps;
-  bitmaps->bits = device_view(memory, bitmaps->bits, bitmaps->items * bitmaps->words, sizeof(uint64_t));
-  if (!database->is_dense)
-    counter->batch.lists =
-        (Lists){device_view(memory, lists->entries, database->entry_count, sizeof(int32_t)),
-                device_view(memory, lists->starts, database->width + 1, sizeof(int64_t)),
-                device_view(memory, lists->rows, lists->starts[database->width], sizeof(uint32_t))};
-  return arena_status(memory);
+  counter->device_room = NEW(&counter->device_memory, char, database->room_bytes);
+  TRY(arena_status(&counter->device_memory));
+  if (database->slice_count == 1) upload_slice(counter, 0);
+  return NULL;
 }
 
 void counter_close(Counter *counter) {
@@ -75,34 +75,24 @@ static Status plan(Counter *counter, const Goal *goal, Tasks *tasks, int64_t mos
   return make_room(&counter->memory, &counter->cells, batch->cell_count, sizeof(double));
 }
 
-static void count_request(Viewer *viewer, const Node *node, const Request *request, double *cells) {
-  if (!request->reach) return;
-  viewer->scratch.top = (Mark){0};
-  View view;
-  view_open(viewer, node, &view);
-  Answer answer = {TAKE(&viewer->scratch, int32_t, request->reach),
-                   TAKE(&viewer->scratch, int32_t, request->reach), 0};
-  if (!answer.columns || !answer.counts) return;
-  for (int32_t child = node->first; child < request->end; child++, cells += request->reach) {
-    view_count(viewer, &view,
-               &(Question){child, .reach = request->guarded ? request->reach : child, .least = 1}, &answer);
-    memset(cells, 0, request->reach * sizeof *cells);
-    for (int32_t i = 0; i < answer.width; i++) cells[answer.columns[i]] = answer.counts[i];
-  }
-}
-
 static Status count_on_cpu(Counter *counter, Walker *walkers, const Tasks *tasks) {
   const Request *requests = counter->requests.at;
+  const Batch *batch = &counter->batch;
   counter->batch.cells = counter->cells.at;
 #pragma omp parallel for schedule(dynamic)
-  for (int64_t i = 0; i < tasks->count; i++)
-    count_request(&walkers[omp_get_thread_num()].viewer, tasks->at[i].node, &requests[i],
-                  counter->batch.cells + requests[i].cell);
+  for (int64_t i = 0; i < tasks->count; i++) {
+    const Node *node = tasks->at[i].node;
+    Viewer *viewer = &walkers[omp_get_thread_num()].viewer;
+    int64_t count = (int64_t)(requests[i].end - node->first) * requests[i].reach;
+    if (!batch->continues) memset(batch->cells + requests[i].cell, 0, count * sizeof(double));
+    viewer->scratch.top = (Mark){0};
+    if (count) view_add_pairs(viewer, node, &requests[i], batch->cells + requests[i].cell);
+  }
   for (int i = 0; i < omp_get_max_threads(); i++) TRY(walker_status(&walkers[i]));
   return NULL;
 }
 
-static Status count_on_gpu(Counter *counter, const Tasks *tasks) {
+static Status upload_batch(Counter *counter, const Tasks *tasks) {
   Device *device = &counter->job->device;
   Batch *batch = &counter->batch;
   const Request *requests = counter->requests.at;
@@ -115,7 +105,23 @@ static Status count_on_gpu(Counter *counter, const Tasks *tasks) {
   batch->cells = counter->device_cells.at;
   device_upload(device, counter->device_nodes.at, 0, tasks->at[0].node, words * sizeof(int32_t));
   device_upload(device, counter->device_requests.at, 0, requests, batch->count * sizeof(Request));
-  counter->kernels->count(device, batch);
+  return NULL;
+}
+
+// A GPU counts one slice while the next is being read.
+static Status count_slices(Counter *counter, Walker *walkers, const Tasks *tasks) {
+  Database *database = counter->database;
+  if (counter->kernels) TRY(upload_batch(counter, tasks));
+  for (int64_t slice = 0; slice < database->slice_count; slice++) {
+    TRY(database_load(database, slice));
+    counter->batch.continues = slice > 0;
+    if (!counter->kernels) {
+      TRY(count_on_cpu(counter, walkers, tasks));
+      continue;
+    }
+    if (database->slice_count > 1) upload_slice(counter, slice);
+    counter->kernels->count(&counter->job->device, &counter->batch);
+  }
   return NULL;
 }
 
@@ -123,8 +129,12 @@ Status counter_run(Counter *counter, Walker *walkers, Tasks *tasks, int64_t most
   Batch *batch = &counter->batch;
   TRY(plan(counter, walkers->goal, tasks, most_cells));
   if (!batch->cell_count) return NULL;
-  TRY(counter->kernels ? count_on_gpu(counter, tasks) : count_on_cpu(counter, walkers, tasks));
-  if (counter->database->is_split) TRY(link_sum(&counter->job->link, batch->cells, batch->cell_count));
+  TRY(count_slices(counter, walkers, tasks));
+  if (counter->database->is_split && counter->job->comm.size > 1) {
+    job_phase(counter->job, "exchange");
+    TRY(link_sum(&counter->job->link, batch->cells, batch->cell_count));
+    job_phase(counter->job, "search");
+  }
   if (!counter->kernels) return NULL;
   return device_download(&counter->job->device, counter->cells.at, batch->cells, 0,
                          batch->cell_count * sizeof(double));

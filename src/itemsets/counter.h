@@ -1,4 +1,5 @@
-// Counts the pairs of many classes at once: on a GPU, or on ranks that each have part of the transactions.
+// Counts the pairs of many classes at once: on a GPU, or over transactions that ranks share or that come in
+// slices.
 #pragma once
 
 #include "comm/job.h"
@@ -11,16 +12,17 @@ typedef struct {
 
 typedef struct {
   Job *job;
-  const Database *database;
+  Database *database;
   const ItemsetKernels *kernels;  // NULL on the CPU.
   Arena memory, device_memory;
   Batch batch;
   Room requests, cells;
+  char *device_room;
   Room device_nodes, device_requests, device_cells;
 } Counter;
 
-// Puts the database on the job's device.
-Status counter_open(Counter *counter, Job *job, const Database *database);
+// Puts the database's room on the job's device.
+Status counter_open(Counter *counter, Job *job, Database *database);
 void counter_close(Counter *counter);
 
 // Counts for as many of the tasks as `most_cells` allows, and drops the others. Their nodes lie in one array,

@@ -2,13 +2,10 @@
 
 #include <omp.h>
 
-enum { MOST_CELLS = 2 << 20, NOT_DONE = -1 };
+enum { NOT_DONE = -1 };
 
-// A cell of dense data turns into a few words of a find or a node. Those of sparse data mostly come to
-// nothing.
-static int64_t cells_for(const Crew *crew, const Orders *orders) {
-  return smaller(MOST_CELLS, crew->counter->database->is_dense ? orders->words / 4 : orders->words * 4);
-}
+// However soon a rank runs out of work, the others go on for long enough to pay for the round.
+static const double SHORTEST_SHARED_ROUND = 1e-3;
 
 Status crew_create(Crew *crew, Counter *counter, const Goal *goal) {
   *crew = (Crew){counter->job, counter, .walkers = NULL};
@@ -42,7 +39,14 @@ static Status locate_pieces(const Crew *crew, Tasks *tasks) {
 }
 
 static Status work_alone(Crew *crew, const Orders *orders, Tasks *tasks) {
-  Limits limits = {orders->words / crew->walker_count, clock_seconds() + orders->seconds, false};
+  Comm *comm = &crew->job->comm;
+  double started = clock_seconds();
+  Limits limits = {orders->words / crew->walker_count,
+                   started + orders->seconds,
+                   false,
+                   comm->size > 1 ? comm : NULL,
+                   &crew->alarm,
+                   started + SHORTEST_SHARED_ROUND};
   _Atomic int64_t next = 0;
 #pragma omp parallel
   {
@@ -52,10 +56,11 @@ static Status work_alone(Crew *crew, const Orders *orders, Tasks *tasks) {
       int64_t offset = walker->pieces.length;
       walk_alone(walker, tasks->at[i].node, &limits);
       note_pieces(crew, &tasks->at[i], thread, offset);
-      if (walker->pieces.length > limits.words || clock_seconds() > limits.deadline) break;
+      if (walker->pieces.length > limits.words || limits_are_due(&limits, clock_seconds())) break;
     }
     if (next > tasks->count) limits.hungry = true;
   }
+  if (limits.comm && clock_seconds() < limits.deadline) comm_raise_alarm(comm, &crew->alarm);
   return locate_pieces(crew, tasks);
 }
 
@@ -74,7 +79,7 @@ static Status walk_batch(Crew *crew, Tasks *tasks) {
 // On a rank that has all the transactions.
 static Status work_here(Crew *crew, const Orders *orders, Tasks *tasks) {
   if (!crew_batches(crew)) return work_alone(crew, orders, tasks);
-  TRY(counter_run(crew->counter, crew->walkers, tasks, cells_for(crew, orders)));
+  TRY(counter_run(crew->counter, crew->walkers, tasks, orders->cells));
   return walk_batch(crew, tasks);
 }
 
@@ -97,8 +102,9 @@ static Status add_counts(Crew *crew, const Orders *orders, Tasks *tasks) {
   words_extend(nodes, words - nodes->length);
   TRY(arena_status(&nodes->memory));
   TRY(comm_broadcast(comm, nodes->at, words * (int64_t)sizeof(int32_t)));
+  job_phase(crew->job, "search");
   TRY(list_received(crew, nodes));
-  TRY(counter_run(crew->counter, crew->walkers, &crew->received, cells_for(crew, orders)));
+  TRY(counter_run(crew->counter, crew->walkers, &crew->received, orders->cells));
   if (comm->rank != 0) return NULL;
   tasks->count = crew->received.count;
   return walk_batch(crew, tasks);
@@ -137,7 +143,9 @@ static Status share_tasks(Crew *crew, const Orders *orders, Tasks *tasks) {
   TRY(trade(comm, &crew->outgoing, starts, &crew->incoming, true));
   TRY(list_received(crew, &crew->incoming));
   int64_t dealt = crew->received.count;
+  job_phase(crew->job, "search");
   TRY(work_here(crew, orders, &crew->received));
+  job_phase(crew->job, "exchange");
 
   crew->outgoing.length = 0;
   for (int64_t i = 0; i < dealt; i++) {
@@ -145,6 +153,7 @@ static Status share_tasks(Crew *crew, const Orders *orders, Tasks *tasks) {
     words_append(&crew->outgoing, &(int32_t){task->is_done ? (int32_t)task->words : NOT_DONE}, 1);
     words_append(&crew->outgoing, task->pieces, task->words);
   }
+  TRY(comm_clear_alarm(comm, &crew->alarm));
   TRY(comm_starts(comm, crew->outgoing.length, starts));
   TRY(trade(comm, &crew->incoming, starts, &crew->outgoing, false));
   for (int64_t i = 0; i < tasks->count; i++) {
@@ -159,5 +168,6 @@ Status crew_work(Crew *crew, const Orders *orders, Tasks *tasks) {
   crew->outgoing.length = 0;
   for (int i = 0; i < crew->walker_count; i++) crew->walkers[i].pieces.length = 0;
   if (crew->job->comm.size == 1) return work_here(crew, orders, tasks);
+  job_phase(crew->job, "exchange");
   return (crew->counter->database->is_split ? add_counts : share_tasks)(crew, orders, tasks);
 }

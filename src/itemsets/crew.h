@@ -6,9 +6,10 @@
 // What rank 0 tells the others before a round.
 typedef struct {
   int64_t words;  // About how much a rank may write.
+  int64_t cells;  // And count in a batch.
   double seconds;
   int32_t least;  // The goal's, which may have risen.
-  bool is_over, calls_gpu, settles_device;
+  bool is_over, pauses, calls_gpu, settles_device;
 } Orders;
 
 typedef struct {
@@ -18,6 +19,7 @@ typedef struct {
   int walker_count;
   Words outgoing, incoming;
   Tasks received;
+  Alarm alarm;
   Arena memory;
 } Crew;
 

@@ -31,8 +31,12 @@ typedef struct {
 
 static inline int64_t find_words(int32_t size) { return (int64_t)(sizeof(Find) / sizeof(int32_t)) + size; }
 
-// Takes finds, which it may change but not keep.
+// Takes finds on rank 0, which it may change but not keep.
 typedef struct {
   Status (*take)(void *context, Find **finds, int64_t count);
   void *context;
+  // Unless NULL, collective: the other ranks help with the taking until rank 0 calls it too.
+  Status (*help)(void *context);
 } Sink;
+
+static inline Status sink_help(Sink sink) { return sink.help ? sink.help(sink.context) : NULL; }

@@ -71,6 +71,7 @@ typedef struct {
   int32_t count, tiles, scans;
   double *cells;
   int64_t cell_count;
+  bool continues;  // The counts are added to the cells, which have those of other transactions.
 } Batch;
 
 typedef struct {

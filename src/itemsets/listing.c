@@ -1,11 +1,15 @@
 #include "itemsets/listing.h"
 
 #include <math.h>
+#include <omp.h>
 
 #include "comm/report.h"
 #include "io/hdf5/anndata_read.h"
 
-enum { EXPORTED_ROWS = 1 << 16 };
+enum {
+  EXPORTED_ENTRIES = 1 << 20,
+  LINES_WORTH_SENDING = 512  // For each thread of each rank.
+};
 
 // Products of counts are exact, so equal measures come out equal and independence as 1 or 0.
 double find_measure(const Find *find, RuleColumn column, int32_t transactions) {
@@ -55,10 +59,11 @@ Status listing_open(Listing *listing, const Output *output) {
   listing->alone = (Comm){.size = 1};
   listing->is_stored = listing_is_hdf5(output);
   if (!listing->is_stored)
-    return table_open(&listing->table, &listing->alone, output,
+    return table_open(&listing->table, listing->comm, output,
                       listing->has_rules
                           ? "antecedent\tconsequent\tcount\tsupport\tconfidence\tlift\tleverage\tconviction"
                           : "count\tsupport\titems");
+  if (listing->comm->rank != 0) return NULL;
   anndata_create(&listing->store, &listing->alone, output, ITEMSETS_KIND);
   anndata_write_frame(&listing->store, "var", listing->names, NULL);
   growing_frame(&listing->store, columns, LENGTH(columns));
@@ -93,15 +98,66 @@ static Status store_itemsets(Listing *listing, Find **finds, int64_t count) {
   return status;
 }
 
-Status listing_append(Listing *listing, Find **finds, int64_t count) {
+static Status write_lines(void *context, Find **finds, int64_t count) {
+  Listing *listing = context;
   listing->finds = finds;
-  listing->rows += count;
-  if (listing->is_stored) return store_itemsets(listing, finds, count);
   return table_append(&listing->table, count, listing->has_rules ? write_rule : write_itemset, listing);
 }
 
+// Collective. Rank 0 deals its finds, and each rank formats those that it gets. No finds end the helping.
+static Status share_lines(Listing *listing, Find **finds, int64_t count, bool *has_ended) {
+  SCOPED Arena scratch = {0};
+  Comm *comm = listing->comm;
+  Words *dealt = &listing->dealt;
+  int64_t *starts = NEW(&scratch, int64_t, comm->size + 1);
+  Message *sends = NEW(&scratch, Message, comm->size);
+  TRY(arena_status(&scratch));
+  dealt->length = 0;
+  for (int rank = 1; rank < comm->size; starts[++rank] = dealt->length)
+    for (int64_t i = share_start(count, comm->size, rank), end = share_start(count, comm->size, rank + 1);
+         i < end; i++)
+      words_append(dealt, finds[i], find_words(finds[i]->size));
+  TRY(comm_broadcast(comm, starts, (comm->size + 1) * (int64_t)sizeof *starts));
+  if ((*has_ended = !starts[comm->size])) return NULL;
+  words_extend(dealt, starts[comm->rank + 1] - starts[comm->rank]);
+  TRY(arena_status(&dealt->memory));
+  bool leads = comm->rank == 0;
+  for (int rank = 1; rank < comm->size && leads; rank++)
+    sends[rank - 1] = (Message){rank, dealt->at + starts[rank], 4 * (starts[rank + 1] - starts[rank])};
+  TRY(comm_exchange(comm, sends, leads ? comm->size - 1 : 0, &(Message){0, dealt->at, 4 * dealt->length},
+                    !leads));
+  return leads ? write_lines(listing, finds, share_start(count, comm->size, 1))
+               : finds_hand_over(dealt, (Sink){write_lines, listing, NULL});
+}
+
+static Status append(void *context, Find **finds, int64_t count) {
+  Listing *listing = context;
+  Comm *comm = listing->comm;
+  listing->rows += count;
+  if (listing->is_stored) return store_itemsets(listing, finds, count);
+  if (comm->size > 1 && count >= (int64_t)LINES_WORTH_SENDING * comm->size * omp_get_max_threads())
+    return share_lines(listing, finds, count, &(bool){false});
+  listing->table.comm = &listing->alone;
+  Status status = write_lines(listing, finds, count);
+  listing->table.comm = comm;
+  return status;
+}
+
+static Status help(void *context) {
+  Listing *listing = context;
+  for (bool has_ended = listing->comm->size == 1; !has_ended;) TRY(share_lines(listing, NULL, 0, &has_ended));
+  return NULL;
+}
+
+Sink listing_sink(Listing *listing) { return (Sink){append, listing, help}; }
+
 Status listing_close(Listing *listing, const cJSON *notes, Status status) {
-  if (!listing->is_stored) return table_close(&listing->table, status);
+  words_free(&listing->dealt);
+  if (!listing->is_stored) {
+    listing->table.comm = &listing->alone;
+    return table_close(&listing->table, status);
+  }
+  if (listing->comm->rank != 0) return status;
   Store *store = &listing->store;
   store_check(store, status);
   growing_number_rows(store, listing->rows);
@@ -110,24 +166,16 @@ Status listing_close(Listing *listing, const cJSON *notes, Status status) {
   return store_finish(store);
 }
 
-static Status export_rows(const Source *source, Listing *listing, int64_t rows, int64_t first) {
+// Moves `first` on.
+static Status export_rows(const Source *source, Listing *listing, int64_t rows, int64_t *first) {
   SCOPED Arena scratch = {0};
-  int64_t count = smaller(EXPORTED_ROWS, rows - first);
-  Slab offsets = {STORED_INT64, rows + 1, 0, first, count + 1, NULL},
-       counts = {STORED_INT32, rows, 0, first, count, NULL}, items = {0};
-  TRY(source_read(source, &scratch, "X/indptr", &offsets));
+  Sparse items;
+  TRY(growing_read(source, &scratch, listing->names->count, *first, rows, EXPORTED_ENTRIES, &items));
+  int64_t count = items.rows;
+  const int64_t *starts = items.offsets;
+  Slab counts = {STORED_INT32, rows, 0, *first, count, NULL};
   TRY(source_read(source, &scratch, "obs/count", &counts));
-  TRY(source_describe(source, "X/indices", &items));
-  const int64_t *starts = offsets.values;
-  for (int64_t i = 0; i < count; i++)
-    if (starts[i] < 0 || starts[i + 1] < starts[i] || starts[i + 1] > items.rows ||
-        starts[i + 1] - starts[i] > listing->names->count)
-      return source_damaged(source, "X/indptr", "does not fit the items");
-  items = (Slab){STORED_INT32, items.rows, 0, starts[0], starts[count] - starts[0], NULL};
-  TRY(source_read(source, &scratch, "X/indices", &items));
-  for (int64_t at = 0; at < items.count; at++)
-    if (((const uint32_t *)items.values)[at] >= (uint32_t)listing->names->count)
-      return source_damaged(source, "X", "has an index outside the matrix");
+  *first += count;
   int32_t *words = NEW(&scratch, int32_t, count * find_words(0) + items.count);
   Find **finds = NEW(&scratch, Find *, count);
   TRY(arena_status(&scratch));
@@ -135,10 +183,9 @@ static Status export_rows(const Source *source, Listing *listing, int64_t rows, 
     finds[i] = (Find *)words;
     *finds[i] =
         (Find){.size = (int32_t)(starts[i + 1] - starts[i]), .count = ((const int32_t *)counts.values)[i]};
-    memcpy(finds[i]->items, (const int32_t *)items.values + starts[i] - starts[0],
-           finds[i]->size * sizeof(int32_t));
+    memcpy(finds[i]->items, items.indices + starts[i], finds[i]->size * sizeof(int32_t));
   }
-  return listing_append(listing, finds, count);
+  return append(listing, finds, count);
 }
 
 Status listing_export(const Source *source, const Output *output, int64_t *itemsets) {
@@ -152,9 +199,9 @@ Status listing_export(const Source *source, const Output *output, int64_t *items
   cJSON_Delete(notes);
   if (!(transactions >= 1 && transactions < INT32_MAX))
     return source_damaged(source, "uns/transactions", "is not a count");
-  Listing listing = {&names, (int32_t)transactions, .has_rules = false};
+  Listing listing = {&names, (int32_t)transactions, .comm = &(Comm){.size = 1}};
   Status status = listing_open(&listing, output);
-  for (int64_t first = 0; first < *itemsets && !status; first += EXPORTED_ROWS)
-    status = export_rows(source, &listing, *itemsets, first);
+  for (int64_t first = 0; first < *itemsets && !status;)
+    status = export_rows(source, &listing, *itemsets, &first);
   return listing_close(&listing, NULL, status);
 }

@@ -1,9 +1,9 @@
-// Writes itemsets or rules as they come, as a table or as HDF5. One rank does it alone.
+// Writes itemsets or rules as they come, as a table or as HDF5. Rank 0 does, and the others help to format.
 #pragma once
 
 #include "io/hdf5/growing.h"
 #include "io/table.h"
-#include "itemsets/goal.h"
+#include "itemsets/ledger.h"
 
 typedef enum {
   COLUMN_ANTECEDENT,
@@ -23,21 +23,25 @@ typedef struct {
   const Names *names;
   int32_t transactions;
   bool has_rules;
+  Comm *comm;
 
   bool is_stored;
   Comm alone;
   Table table;
   Store store;
+  Words dealt;
   Find **finds;  // The batch at hand.
   int64_t rows, entries;
 } Listing;
 
 bool listing_is_hdf5(const Output *output);
 
-// listing_close follows whatever the outcome. `notes` go into an HDF5 file.
+// Collective. listing_close follows with the outcome that the ranks have agreed on. `notes` go into an HDF5
+// file.
 Status listing_open(Listing *listing, const Output *output);
-Status listing_append(Listing *listing, Find **finds, int64_t count);
 Status listing_close(Listing *listing, const cJSON *notes, Status status);
+
+Sink listing_sink(Listing *listing);
 
 // Writes stored itemsets as the table that `mine` would have written.
 Status listing_export(const Source *source, const Output *output, int64_t *itemsets);

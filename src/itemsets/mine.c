@@ -1,11 +1,13 @@
 #include "itemsets/mine.h"
 
-#include <math.h>
+#include <omp.h>
 
-#include "itemsets/search.h"
+#include "itemsets/course.h"
 
 // Without a limit, more than this would not be faster.
 static const int64_t DEFAULT_MEMORY = (int64_t)2 << 30;
+// Each thread may have so much for its views, whatever the limit.
+enum { LEAST_VIEW_BYTES = 512 << 10 };
 
 typedef struct {
   Job *job;
@@ -15,9 +17,7 @@ typedef struct {
   Goal goal;
   Dictionary dictionary;
   Database database;
-  Searcher searcher;
-  Results results;
-  Tally delivered, total;
+  Course course;
 } Mining;
 
 // Turns the query's names into items.
@@ -31,12 +31,13 @@ static Status apply_selections(Mining *mining) {
     if (items[query->consequents.names[i]] != NO_ITEM) consequents[items[query->consequents.names[i]]] = true;
   if (query->consequents.count) mining->goal.consequents = consequents;
   for (int32_t i = 0; i < query->required.count; i++) required[i] = items[query->required.names[i]];
-  mining->results.required = required;
-  mining->results.required_count = query->required.count;
+  mining->course.results.required = required;
+  mining->course.results.required_count = query->required.count;
   return NULL;
 }
 
-static Status prepare(Mining *mining, Arena *arena, Transactions *transactions) {
+static Status prepare(Mining *mining, Transactions *transactions) {
+  SCOPED Arena scratch = {0};
   Job *job = mining->job;
   const Query *query = mining->query;
   Goal *goal = &mining->goal;
@@ -46,48 +47,55 @@ static Status prepare(Mining *mining, Arena *arena, Transactions *transactions) 
   // Each item is an itemset, so the top itemsets are no rarer than as many items.
   bool items_bound_top = goal->kind == GOAL_ALL && goal->min_size == 1 && !query->required.count;
   Census census;
-  TRY(transactions_count(&job->comm, arena, transactions, &census));
+  TRY(transactions_count(&job->comm, &scratch, transactions, &census));
   TRY(dictionary_build(&mining->memory, transactions, &census, query->excluded,
                        items_bound_top ? query->top : 0, &goal->least, &mining->dictionary));
   TRY(apply_selections(mining));
 
   // A rule's other counts need the transactions that lack the required items too.
-  DatabasePlan plan = {goal, &mining->dictionary, goal->kind == GOAL_RULES ? (Selection){0} : query->required,
-                       query->memory, device_is_gpu(&job->device)};
+  DatabasePlan plan = {goal,
+                       &mining->dictionary,
+                       goal->kind == GOAL_RULES ? (Selection){0} : query->required,
+                       query->allowance,
+                       query->allowance.bytes / 2,
+                       device_is_gpu(&job->device)};
   if (plan.required.count) {
     TRY(transactions_require(&job->comm, transactions, plan.required.names, plan.required.count));
-    TRY(transactions_count(&job->comm, arena, transactions, &census));
+    TRY(transactions_count(&job->comm, &scratch, transactions, &census));
   }
-  if (plan.room < 0) plan.room = (int64_t)job->device.memory_bytes / 2 / job->comm.local_size;
+  if (!plan.room) plan.room = smaller(job_host_bytes(job), job_device_bytes(job)) / 2;
   TRY(database_build(&job->comm, &mining->memory, transactions, &census, &plan, &mining->database));
-  arena_free(arena);
+  transactions_close(transactions);
   if (job->comm.size > 1)
     job_say(job, "the ranks exchange %s",
             mining->database.is_split ? "counts, as the data does not fit on each"
                                       : "transactions, and share out the search");
-  TRY(tally_create(&mining->memory, mining->database.longest, &mining->delivered));
-  return tally_create(&mining->memory, mining->database.longest, &mining->total);
+  if (mining->database.slice_count > 1)
+    job_say(job, "the transactions exceed the memory, so each batch reads them from %s in %lld slices",
+            query->allowance.scratch, (long long)mining->database.slice_count);
+  return NULL;
 }
 
-static Status count_consequents(Mining *mining) {
+// What the database leaves goes to the threads' views, the search, and the sorting and looking up of results.
+static void divide_memory(Mining *mining) {
+  Course *course = &mining->course;
+  Database *database = &mining->database;
   const Goal *goal = &mining->goal;
-  int32_t largest = (int32_t)smaller(smaller(goal->max_consequent, goal->max_size - 1), LOOKUP_SIZES - 1);
-  if (goal->kind != GOAL_RULES || largest < 2) return NULL;
-  Goal itemsets = {GOAL_ALL, .least = goal->least, .min_size = 2, .max_size = largest};
-  TRY(searcher_run(&mining->searcher, &itemsets, lookup_sink(&mining->results.lookup), NULL));
-  return lookup_map(&mining->results.lookup);
-}
-
-static Status search(Mining *mining) {
-  Job *job = mining->job;
-  TRY(searcher_open(&mining->searcher));
-  TRY(count_consequents(mining));
-  TRY(searcher_run(&mining->searcher, &mining->goal, results_sink(&mining->results), &mining->total));
-  TRY(searcher_settle_device(&mining->searcher));
-  job_phase(job, "write");
-  if (job->comm.rank == 0) TRY(results_finish(&mining->results));
-  tally_collect(&mining->total, &mining->delivered, &mining->goal);
-  return tally_reduce(&job->comm, &mining->total);
+  Allowance rest = mining->query->allowance;
+  if (rest.bytes) {
+    rest.bytes -= smaller(rest.bytes / 2, database->room_bytes);
+    int64_t views = database->is_split ? 0 : rest.bytes / 2;
+    database->view_bytes = larger(LEAST_VIEW_BYTES, views / omp_get_max_threads());
+    rest.bytes -= views;
+  } else {
+    database->view_bytes = INT64_MAX;
+    rest.bytes = DEFAULT_MEMORY;
+  }
+  if (goal->kind == GOAL_RULES)
+    course->results.largest_consequent = (int32_t)smaller(
+        smaller(goal->max_consequent, smaller(goal->max_size, database->longest) - 1), LOOKUP_SIZES - 1);
+  if (course->results.order != UNSORTED || course->results.largest_consequent > 1) rest.bytes /= 2;
+  course->searcher.allowance = course->results.allowance = rest;
 }
 
 static void hint(const Mining *mining) {
@@ -101,7 +109,7 @@ static void hint(const Mining *mining) {
 
 static void record(const Mining *mining) {
   cJSON *result = mining->job->report.result;
-  const Tally *total = &mining->total;
+  const Tally *total = &mining->course.total;
   double found = 0, counts = 0;
   int32_t largest = 0;
   for (int32_t size = 1; size <= total->longest; size++) {
@@ -120,41 +128,36 @@ static void record(const Mining *mining) {
   if (found == 0) hint(mining);
 }
 
-static Status search_and_write(Mining *mining, const Output *output) {
-  Job *job = mining->job;
-  Listing listing = {&mining->dictionary.names, mining->transactions,
-                     .has_rules = mining->goal.kind == GOAL_RULES};
-  bool writes = job->comm.rank == 0 && !mining->query->goal.only_counts;
-  mining->results.listing = writes ? &listing : NULL;
-  Status status = writes ? listing_open(&listing, output) : NULL;
-  if (!status) status = search(mining);
-  if (!status) record(mining);
-  mining->results.listing = NULL;
-  return writes ? listing_close(&listing, job->report.result, status) : status;
+Status itemsets_check_output(Checkpoint *checkpoint, const Query *query, Output *output) {
+  return query->goal.only_counts || listing_is_hdf5(output) ? NULL
+                                                            : checkpoint_keep_output(checkpoint, output);
 }
 
-Status itemsets_mine(Job *job, Arena *arena, Transactions *transactions, const Query *query,
+Status itemsets_mine(Checkpoint *checkpoint, Transactions *transactions, const Query *query,
                      const Output *output) {
-  int64_t memory = query->memory < 0 ? DEFAULT_MEMORY : query->memory;
+  Job *job = checkpoint->job;
   Mining mining = {job, query, .transactions = transactions->total, .goal = query->goal};
   // Rules and the top are chosen among the finds, so those have to be listed to be counted.
   mining.goal.only_counts &= query->goal.kind != GOAL_RULES && !query->top;
   int order = query->order == UNSORTED && query->top ? COLUMN_COUNT : query->order;
   if (query->goal.only_counts && !query->top) order = UNSORTED;
   bool is_chosen = job->options.device != DEVICE_AUTO || job->options.collectives == COLLECTIVES_NCCL;
-  mining.searcher =
-      (Searcher){job, &mining.database, order == UNSORTED ? memory : memory / 2, .has_device = is_chosen};
-  mining.results = (Results){&mining.goal, &mining.dictionary, mining.transactions,       memory / 2, order,
-                             query->top,   query->lift,        .tally = &mining.delivered};
+  mining.course = (Course){
+      checkpoint,
+      {job, &mining.database, .has_device = is_chosen},
+      {&mining.goal, &mining.dictionary, mining.transactions, .order = order, .top = query->top,
+       .lift = query->lift},
+      {&mining.dictionary.names, mining.transactions, query->goal.kind == GOAL_RULES, .comm = &job->comm},
+      .output = query->goal.only_counts ? NULL : output};
 
   Status status = is_chosen ? job_choose_device(job, 0) : NULL;
   job_phase(job, "index");
-  if (!status) status = prepare(&mining, arena, transactions);
-  if (!status) status = results_open(&mining.results, &mining.memory);
-  job_phase(job, "search");
-  if (!status) status = search_and_write(&mining, output);
-  results_free(&mining.results);
-  searcher_close(&mining.searcher);
+  if (!status) status = prepare(&mining, transactions);
+  if (!status) divide_memory(&mining);
+  if (!status) status = course_run(&mining.course, &mining.memory);
+  if (!status) record(&mining);
+  status = course_close(&mining.course, job->report.result, status);
+  database_close(&mining.database);
   arena_free(&mining.memory);
   return status;
 }

@@ -10,11 +10,14 @@ typedef struct {
   Ratio support;
   Ratio lift;
   Selection required, excluded, consequents;
-  int order;       // As in Results.
-  int64_t top;     // 0 for all.
-  int64_t memory;  // Negative for no limit.
+  int order;    // As in Results.
+  int64_t top;  // 0 for all.
+  Allowance allowance;
 } Query;
 
-// Collective. Fills in the job's result. The transactions' arena is freed as soon as they have been read.
-Status itemsets_mine(Job *job, Arena *arena, Transactions *transactions, const Query *query,
+// Collective, before the transactions are read: refuses an output that the checkpoint cannot go on with.
+Status itemsets_check_output(Checkpoint *checkpoint, const Query *query, Output *output);
+
+// Collective. Fills in the job's result. The transactions are closed as soon as they have been read.
+Status itemsets_mine(Checkpoint *checkpoint, Transactions *transactions, const Query *query,
                      const Output *output);

@@ -14,24 +14,32 @@ typedef struct {
   Goal *goal;
   const Dictionary *dictionary;
   int32_t transactions;
-  int64_t memory;
+  Allowance allowance;
   int order;    // A RuleColumn, or UNSORTED.
   int64_t top;  // 0 for all.
   // For rules.
   Ratio lift;
   const int32_t *required;  // Items; NO_ITEM for one that is not frequent.
   int32_t required_count;
-  Lookup lookup;
-
-  Listing *listing;  // NULL if nothing is written.
+  int32_t largest_consequent;
+  Sink outlet;  // Takes nothing if nothing is written.
   Tally *tally;
+
+  Lookup lookup;
   Sorter sorter;
-  // For the top by count: how many finds have each count, and how many have the goal's `least` or more.
-  int64_t *by_count, contenders;
+  // For the top by count: how many finds have each grade of count, and how many have the goal's `least` or
+  // more.
+  int64_t *by_grade, contenders;
+  int32_t grades, grade_width;
 } Results;
 
-// Follows the setting of the members above the sorter.
-Status results_open(Results *results, Arena *arena);
+// For rank 0. Follows the setting of the members above the lookup, and goes on from the checkpoint if that
+// was resumed.
+Status results_open(Results *results, Arena *arena, Checkpoint *checkpoint);
+Status results_store(Results *results, Store *store);
+// Also if they were never opened.
+void results_close(Results *results);
+
 Sink results_sink(Results *results);
-Status results_finish(Results *results);
-void results_free(Results *results);
+// For rank 0, once all finds have been taken in an order that is not UNSORTED: passes some on.
+Status results_advance(Results *results, bool *has_ended);

@@ -1,20 +1,19 @@
-// Sorts finds, however many: what outgrows its memory goes to disk in sorted runs. Equal finds keep their
-// order.
+// Sorts finds, however many: sorted runs go to a ledger, and are merged from there in short steps. Equal
+// finds keep their order.
 #pragma once
 
-#include <stdio.h>
+#include "itemsets/ledger.h"
 
-#include "core/words.h"
-#include "itemsets/goal.h"
-
-// Runs are merged whenever there are MERGED_RUNS of one generation, so few are ever open.
-enum { MERGED_RUNS = 16, MOST_RUNS = 16 * MERGED_RUNS };
-
+// The part of a run that has not been merged yet.
 typedef struct {
-  FILE *file;
-  int64_t left;
-  int generation;
+  int64_t next, end;
 } SortedRun;
+
+// Runs `first` to `first + count` are on their way to a run that begins at `start`, or if they are all, to
+// the sink.
+typedef struct {
+  int64_t first, count, start, taken;
+} Merge;
 
 typedef struct {
   // The highest key comes first. `compare`, unless NULL, orders equal keys.
@@ -24,13 +23,18 @@ typedef struct {
   int64_t memory;
   int64_t wanted;  // Only so many of the first are kept.
 
+  Ledger ledger;
   Words held;
   int64_t held_count;
-  SortedRun runs[MOST_RUNS];
-  int run_count;
+  Words runs;  // Of SortedRun.
+  Merge merge;
 } Sorter;
 
+// Follows the setting of the members above the ledger. Goes on from the checkpoint, if that was resumed.
+Status sorter_open(Sorter *sorter, Checkpoint *checkpoint, const char *scratch);
+void sorter_close(Sorter *sorter);
+Status sorter_store(Sorter *sorter, Store *store);
+
 Status sorter_add(Sorter *sorter, const Find *find);
-// Hands over the finds in order.
-Status sorter_finish(Sorter *sorter, Sink sink);
-void sorter_free(Sorter *sorter);
+// Once all are added: merges a batch. The sink gets the finds in order.
+Status sorter_advance(Sorter *sorter, Sink sink, bool *has_ended);

@@ -1,6 +1,7 @@
 #include "itemsets/tally.h"
 
 #include <math.h>
+#include <string.h>
 
 Status tally_create(Arena *arena, int32_t longest, Tally *tally) {
   *tally = (Tally){.longest = longest,
@@ -18,6 +19,12 @@ void tally_spread(Tally *tally, int32_t size, int32_t free_items, double itemset
   }
 }
 
+static void clear(Tally *tally) {
+  memset(tally->small, 0, sizeof tally->small);
+  memset(tally->itemsets, 0, (tally->longest + 1) * sizeof(double));
+  memset(tally->counts, 0, (tally->longest + 1) * sizeof(double));
+}
+
 void tally_collect(Tally *total, Tally *part, const Goal *goal) {
   for (int size = 0; size < TALLY_SIDE; size++)
     for (int free_items = 0; free_items < TALLY_SIDE; free_items++) {
@@ -28,9 +35,12 @@ void tally_collect(Tally *total, Tally *part, const Goal *goal) {
     total->itemsets[size] += part->itemsets[size];
     total->counts[size] += part->counts[size];
   }
+  clear(part);
 }
 
 Status tally_reduce(Comm *comm, Tally *tally) {
   TRY(comm_reduce_doubles(comm, tally->itemsets, tally->longest + 1, COMM_SUM));
-  return comm_reduce_doubles(comm, tally->counts, tally->longest + 1, COMM_SUM);
+  TRY(comm_reduce_doubles(comm, tally->counts, tally->longest + 1, COMM_SUM));
+  if (comm->rank != 0) clear(tally);
+  return NULL;
 }

@@ -24,7 +24,7 @@ static inline void tally_add(Tally *tally, int32_t size, int32_t free_items, int
   }
 }
 
-// Adds what `part` holds within the goal's sizes to the arrays of `total`, which is as long.
+// Moves what `part` holds within the goal's sizes to the arrays of `total`, which is as long.
 void tally_collect(Tally *total, Tally *part, const Goal *goal);
-// Collective: adds up the arrays.
+// Collective: moves the sums of the arrays to rank 0.
 Status tally_reduce(Comm *comm, Tally *tally);

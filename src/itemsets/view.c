@@ -22,7 +22,7 @@ static const BitKernels *bit_kernels(void) {
 }
 
 Status viewer_create(const Database *database, Viewer *viewer) {
-  *viewer = (Viewer){database, bit_kernels(), .marks = NULL};
+  *viewer = (Viewer){database, bit_kernels(), .scratch = {.limit = database->view_bytes}};
   viewer->marks = NEW(&viewer->scratch.memory, int32_t, database->width);
   return arena_status(&viewer->scratch.memory);
 }
@@ -119,11 +119,12 @@ void view_count(Viewer *viewer, const View *view, const Question *question, Answ
 static int64_t words_for(int64_t bits) { return round_up(bits + 64, VECTOR_BITS) / 64; }
 
 // Room for bitmaps of `bits` transactions, with a full mask. One spare bitmap lies before the first.
+// Without room, the view stays as it is.
 static uint64_t *new_bitmaps(Scratch *scratch, int32_t width, int64_t bits, View *view) {
   int64_t words = words_for(bits);
+  if (!scratch_affords(scratch, (width + 2) * words * 8)) return NULL;
   uint64_t *mask = TAKE(scratch, uint64_t, (width + 2) * words);
   Bitmap *columns = TAKE(scratch, Bitmap, width);
-  *view = (View){.kind = VIEW_NONE};
   if (!mask || !columns) return NULL;
   memset(mask, 0xff, words * sizeof *mask);
   for (int32_t i = 0; i < width; i++) columns[i] = mask + (i + 2) * words;
@@ -145,6 +146,7 @@ static void project_to_bitmaps(Viewer *viewer, Rows rows, int32_t width, View *v
 }
 
 static void project_to_lists(Viewer *viewer, Rows rows, int32_t width, int64_t most_entries, View *view) {
+  if (!scratch_affords(&viewer->scratch, 8 * most_entries + 4 * rows.count)) return;
   int32_t *entries = TAKE(&viewer->scratch, int32_t, most_entries + rows.count + 1);
   uint32_t *listed = TAKE(&viewer->scratch, uint32_t, most_entries);
   int64_t *starts = TAKE(&viewer->scratch, int64_t, width + 2), used = 0;
@@ -205,6 +207,7 @@ static void count_pairs_if_long(Viewer *viewer, int32_t members, View *view) {
 
 static void narrow_bitmaps(Viewer *viewer, const View *view, const Question *question, const Answer *kept,
                            int32_t members, View *child) {
+  if (!scratch_affords(&viewer->scratch, 8 * view->words)) return;
   uint64_t *mask = TAKE(&viewer->scratch, uint64_t, view->words);
   Bitmap *columns = TAKE(&viewer->scratch, Bitmap, kept->width);
   if (!mask || !columns) return;
@@ -262,6 +265,7 @@ static void open_bitmaps(Viewer *viewer, const Node *node, View *view) {
 static void open_lists(Viewer *viewer, const Node *node, View *view) {
   int32_t rarest = node_rarest(node), *marks = viewer->marks;
   Rows rows = rows_with(&viewer->database->lists, rarest, rarest + 1);
+  if (!scratch_affords(&viewer->scratch, 4 * rows.count)) return;
   uint32_t *kept = TAKE(&viewer->scratch, uint32_t, rows.count);
   if (!kept) return;
   for (int32_t i = 0; i < node->path_size; i++) marks[node_path(node)[i]] = 1;
@@ -289,4 +293,66 @@ void view_open(Viewer *viewer, const Node *node, View *view) {
     open_lists(viewer, node, view);
   else
     *view = (View){VIEW_LISTS, .lists = viewer->database->lists};
+}
+
+static void add_bitmap_pairs(Viewer *viewer, const Node *node, const Request *request, double *cells) {
+  View view = {.kind = VIEW_NONE};
+  open_bitmaps(viewer, node, &view);
+  int32_t *counts = TAKE(&viewer->scratch, int32_t, request->reach);
+  if (!counts || view.kind == VIEW_NONE) return;
+  for (int32_t child = node->first; child < request->end; child++, cells += request->reach) {
+    int32_t reach = request->guarded ? request->reach : child;
+    viewer->bits->count(view.mask, view.columns[child], view.columns, reach, view.words, counts);
+    for (int32_t i = 0; i < reach; i++) cells[i] += counts[i];
+  }
+}
+
+static void add_root_pairs(const Lists *lists, const Node *node, const Request *request, double *cells) {
+  for (int32_t child = node->first; child < request->end; child++, cells += request->reach) {
+    Rows rows = rows_with(lists, child, request->guarded ? request->reach : child);
+    for (int64_t i = 0; i < rows.count; i++)
+      for (const int32_t *at = row_at(&rows, i); *at < rows.reach; at++) cells[*at]++;
+  }
+}
+
+// Of one row's rising columns.
+static void add_row(const Node *node, const Request *request, const int32_t *columns, int32_t count,
+                    double *cells) {
+  for (int32_t i = 0; i < count && columns[i] < request->end; i++) {
+    if (columns[i] < node->first) continue;
+    double *row = cells + (int64_t)(columns[i] - node->first) * request->reach;
+    for (int32_t j = 0; j < (request->guarded ? count : i); j++) row[columns[j]]++;
+  }
+}
+
+static void add_list_pairs(Viewer *viewer, const Node *node, const Request *request, double *cells) {
+  enum { ON_PATH = -1 };
+  int32_t rarest = node_rarest(node), *marks = viewer->marks;
+  int32_t *columns = TAKE(&viewer->scratch, int32_t, node->width + 1);
+  if (!columns) return;
+  const int32_t *items = node_items(node), *path = node_path(node);
+  Rows rows =
+      rows_with(&viewer->database->lists, rarest, (int32_t)larger(rarest, items[node->width - 1]) + 1);
+  for (int32_t i = 0; i < node->width; i++) marks[items[i]] = i + 1;
+  for (int32_t i = 0; i < node->path_size; i++) marks[path[i]] = ON_PATH;
+  for (int64_t i = 0; i < rows.count; i++) {
+    int32_t count = 0, on_path = 0;
+    for (const int32_t *at = row_at(&rows, i); *at < rows.reach; at++) {
+      columns[count] = marks[*at] - 1;
+      count += marks[*at] > 0;
+      on_path += marks[*at] == ON_PATH;
+    }
+    if (on_path == node->path_size) add_row(node, request, columns, count, cells);
+  }
+  for (int32_t i = 0; i < node->width; i++) marks[items[i]] = 0;
+  for (int32_t i = 0; i < node->path_size; i++) marks[path[i]] = 0;
+}
+
+void view_add_pairs(Viewer *viewer, const Node *node, const Request *request, double *cells) {
+  if (viewer->database->is_dense)
+    add_bitmap_pairs(viewer, node, request, cells);
+  else if (node->path_size)
+    add_list_pairs(viewer, node, request, cells);
+  else
+    add_root_pairs(&viewer->database->lists, node, request, cells);
 }

@@ -29,7 +29,7 @@ typedef struct {
   };
 } View;
 
-// One thread's means to make views. They live in `scratch`, and are VIEW_NONE if that has no room.
+// One thread's means to make views. They live in `scratch`, and are VIEW_NONE if that cannot afford them.
 typedef struct {
   const Database *database;
   const BitKernels *bits;
@@ -54,6 +54,9 @@ typedef struct {
 
 void view_open(Viewer *viewer, const Node *node, View *view);
 void view_count(Viewer *viewer, const View *view, const Question *question, Answer *answer);
+
+// Adds what the database's room holds to the answer to a request, in next to no memory.
+void view_add_pairs(Viewer *viewer, const Node *node, const Request *request, double *cells);
 
 // The view of a child, with the columns that `kept` lists. The first `members` of them will be searched.
 void view_narrow(Viewer *viewer, const View *view, const Question *question, const Answer *kept,

@@ -1,10 +1,15 @@
 #include "itemsets/walk.h"
 
+#include <omp.h>
+
 #include "core/progress.h"
 
 // A child with fewer members than SMALL_CLASS is quicker done than handed over. What is left of a larger
 // class goes into several nodes, so that idle threads find work.
 enum { SMALL_CLASS = 8, NODES_PER_CLASS = 4 };
+
+// A longer run of finds is cut, so that any piece fits in the least memory.
+enum { LONGEST_RUN = 8 << 10 };
 
 // A walk lasts a few times as long as opening its view took, and at least this many seconds.
 static const double SHORTEST_WALK = 2e-4, WALK_PER_OPENING = 4;
@@ -82,7 +87,7 @@ static void report(Walker *walker, const Class *parent, int32_t count) {
     tally_add(&walker->tally, size, goal->kind == GOAL_ALL ? walker->extra_size : 0, count);
   if (goal->only_counts || size < goal->min_size || size > goal->max_size) return;
   Words *pieces = &walker->pieces;
-  if (walker->open_run < 0) {
+  if (walker->open_run < 0 || pieces->length - walker->open_run > LONGEST_RUN) {
     walker->open_run = pieces->length;
     words_append(pieces, (int32_t[]){RUN_HEADER_WORDS, 0}, RUN_HEADER_WORDS);
   }
@@ -123,13 +128,22 @@ static void postpone(Walker *walker, const Class *class, int32_t first, int64_t 
   }
 }
 
+bool limits_are_due(Limits *limits, double now) {
+  const double pause = 1e-4;
+  if (limits->comm && omp_get_thread_num() == 0 && now > limits->next_listening) {
+    limits->next_listening = now + pause;
+    if (comm_hears_alarm(limits->comm, limits->alarm)) limits->deadline = 0;
+  }
+  return now > limits->deadline;
+}
+
 static bool should_stop(Walker *walker, int32_t column) {
-  const Limits *limits = walker->limits;
+  Limits *limits = walker->limits;
   if (!limits || !walker->has_advanced) return false;
   if (walker->has_stopped || walker->pieces.length > limits->words) return walker->has_stopped = true;
   if (column < SMALL_CLASS) return false;
   double now = clock_seconds();
-  return walker->has_stopped = now > walker->earliest_stop && (now > limits->deadline || limits->hungry);
+  return walker->has_stopped = now > walker->earliest_stop && (limits_are_due(limits, now) || limits->hungry);
 }
 
 // NOLINTBEGIN(misc-no-recursion): the depth is the size of an itemset.
@@ -304,7 +318,7 @@ static Class enter(Walker *walker, const Node *node, Limits *limits) {
   walker->open_run = -1;
   walker->limits = limits;
   walker->has_advanced = walker->has_stopped = false;
-  walker->viewer.scratch.top = (Mark){0};
+  scratch_reset(&walker->viewer.scratch);
   return (Class){node->path_size ? node_items(node) : database->items,
                  node->path_size ? node_items(node) + node->width : database->counts,
                  node->width,
@@ -329,11 +343,28 @@ void walk_start(Walker *walker, int64_t parts) {
   if (extends && size_of(walker) < goal->max_size) postpone(walker, &root, 0, parts);
 }
 
+// For a class that is too large for a view: the counts of its first children alone.
+static void count_in_place(Walker *walker, const Node *node, View *view) {
+  enum { CELLS = 8 << 10 };
+  Viewer *viewer = &walker->viewer;
+  int32_t end = (int32_t)smaller(node->end, node->first + larger(1, CELLS / node->width));
+  Request request = walk_request(viewer->database, walker->goal, node, end);
+  int64_t count = (int64_t)(end - node->first) * request.reach;
+  double *cells = TAKE(&viewer->scratch, double, count);
+  if (!cells) return;
+  memset(cells, 0, count * sizeof *cells);
+  if (count) view_add_pairs(viewer, node, &request, cells);
+  *view = (View){VIEW_COUNTED, .cells = cells, .first = node->first, .end = end, .reach = request.reach};
+}
+
 void walk_alone(Walker *walker, const Node *node, Limits *limits) {
   Class class = enter(walker, node, limits);
   View view = {.kind = VIEW_NONE};
   double started = clock_seconds();
-  if (needs_view(walker, &class)) view_open(&walker->viewer, node, &view);
+  if (needs_view(walker, &class)) {
+    view_open(&walker->viewer, node, &view);
+    if (view.kind == VIEW_NONE) count_in_place(walker, node, &view);
+  }
   walker->earliest_stop = started + SHORTEST_WALK + WALK_PER_OPENING * (clock_seconds() - started);
   walk(walker, &class, &view);
 }

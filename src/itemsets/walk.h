@@ -7,6 +7,7 @@
 
 #include <stdatomic.h>
 
+#include "comm/comm.h"
 #include "core/words.h"
 #include "itemsets/tally.h"
 #include "itemsets/view.h"
@@ -18,9 +19,16 @@ static inline bool piece_is_node(const int32_t *piece) { return piece[1] != 0; }
 // When a walk should leave the rest for later.
 typedef struct {
   int64_t words;  // It has written more than this.
-  double deadline;
+  _Atomic double deadline;
   atomic_bool hungry;  // Another thread has nothing to do.
+  // For hearing from the other ranks, unless NULL.
+  Comm *comm;
+  Alarm *alarm;
+  double next_listening;
 } Limits;
+
+// On any thread: whether the time is up, which it is at once when another rank has nothing to do.
+bool limits_are_due(Limits *limits, double now);
 
 typedef struct {
   _Alignas(64) const Goal *goal;

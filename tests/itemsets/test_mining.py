@@ -194,5 +194,5 @@ def test_sorting_is_stable_and_may_spill(lode, column):
 def test_a_spill_without_a_folder_says_so(lode):
     write_baskets("data.txt", dense(7))
     words = ["itemsets", "rules", "data.txt", "--min-count", 5, "--sort", "lift", "--memory", "1M", "-o", "out.tsv"]
-    lode.refuses(words, "TMPDIR", code=1, env={"TMPDIR": "missing"})
+    lode.refuses(words, "scratch files in missing", code=1, env={"TMPDIR": "missing"})
     assert [path.name for path in Path().iterdir()] == ["data.txt"]

@@ -188,7 +188,7 @@ static void count(Device *device, const Batch *batch) {
   // that the warps of a block stay near each other, and a slice of all bitmaps stays in the L2 cache.
   constexpr int64_t BLOCKS_PER_UNIT = 16, LONGEST_SLICE = 64 * WARP, MOST_SCAN_SLICES = 64;
   int64_t wanted = BLOCKS_PER_UNIT * device->units;
-  cuda_zero(device, batch->cells, batch->cell_count * sizeof(double));
+  if (!batch->continues) cuda_zero(device, batch->cells, batch->cell_count * sizeof(double));
   if (batch->tiles) {
     int64_t blocks = divide_up(batch->tiles, TILE_WARPS), loads = batch->bitmaps.words / 2;
     int64_t slice = smaller(LONGEST_SLICE, round_up(divide_up(loads, divide_up(wanted, blocks)), 4 * WARP));
