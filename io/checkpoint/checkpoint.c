@@ -139,6 +139,7 @@ Status checkpoint_open(Checkpoint *checkpoint, Job *job, const CheckpointOptions
 
 void checkpoint_close(Checkpoint *checkpoint, bool is_done) {
   Journals *journals = &checkpoint->journals;
+  worker_close(&journals->follower);
   close_source(checkpoint);
   if (checkpoint->lock > 0) {
     if (is_done) unlink(checkpoint->file);
@@ -232,6 +233,7 @@ Status checkpoint_step(Checkpoint *checkpoint, CheckpointSaver *save, void *cont
   if (checkpoint->step_started > 0)
     checkpoint->step_seconds =
         fmax(fading * checkpoint->step_seconds, clock_seconds() - checkpoint->step_started);
+  TRY(journals_follow(&checkpoint->journals));
   int64_t agreed[] = {judge(checkpoint), watch_signal(job->comm.watch)};
   TRY(comm_reduce_integers(&job->comm, agreed, LENGTH(agreed), COMM_MAX));
   if (agreed[0] != CARRY_ON) {

@@ -3,10 +3,12 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <omp.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "core/progress.h"
 #include "io/digest.h"
 
 void journal_path(const Journals *journals, const char *name, char path[PATH_MAX]) {
@@ -28,6 +30,8 @@ static Status find_or_add(Journals *journals, const char *name, int *place) {
   if ((*place = place_of(journals, name)) < count) return NULL;
   if ((count & (count - 1)) == 0) {
     journals->all = arena_resize(&journals->memory, journals->all, count, 2 * count + 1, sizeof(Journal));
+    journals->followed =
+        arena_resize(&journals->memory, journals->followed, count, 2 * count + 1, sizeof(Journal));
     journals->are_mine =
         arena_resize(&journals->memory, journals->are_mine, count, 2 * count + 1, sizeof(bool));
   }
@@ -41,21 +45,38 @@ static Status cannot_write(const char *path) { return FAIL("cannot write %s: %s"
 Status journals_claim(Journals *journals, const char *name) {
   char path[PATH_MAX];
   int place = 0;
+  TRY(worker_wait(&journals->follower));
   TRY(find_or_add(journals, name, &place));
   journals->are_mine[place] = true;
+  journals->followed[place] = journals->all[place];
   journal_path(journals, name, path);
   int descriptor = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
   return descriptor >= 0 && close(descriptor) == 0 ? NULL : cannot_write(path);
 }
 
-static Status bring_up_to_date(const Journals *journals, Journal *journal) {
+static Status bring_up_to_date(const Journals *journals, Journal *journal, bool syncs) {
   char path[PATH_MAX];
   struct stat about;
   journal_path(journals, journal->name, path);
-  if (!sync_path(path) || stat(path, &about) != 0) return cannot_write(path);
+  if ((syncs && !sync_path(path)) || stat(path, &about) != 0) return cannot_write(path);
   TRY(digest_extend(path, journal->length, about.st_size, &journal->digest));
   journal->length = about.st_size;
   return NULL;
+}
+
+static Status follow(void *context) {
+  const Journals *journals = context;
+  omp_set_num_threads(1);
+  for (int i = 0; i < journals->count; i++)
+    if (journals->are_mine[i]) TRY(bring_up_to_date(journals, &journals->followed[i], false));
+  return NULL;
+}
+
+Status journals_follow(Journals *journals) {
+  const double pause = 0.25;
+  if (!journals->count || clock_seconds() < journals->followed_at + pause) return NULL;
+  journals->followed_at = clock_seconds();
+  return worker_start(&journals->follower, follow, journals);
 }
 
 static Status take_over(Journals *journals, const Journal *others, int64_t count) {
@@ -72,14 +93,15 @@ Status journals_store(Journals *journals, Store *store) {
   Comm *comm = store->comm;
   int64_t count = 0, *starts = NEW(&scratch, int64_t, comm->size + 1);
   TRY(arena_status(&scratch));
+  TRY(worker_wait(&journals->follower));
   for (int i = 0; i < journals->count; i++) count += journals->are_mine[i];
   TRY(comm_starts(comm, count, starts));
   Journal *written = NEW(&scratch, Journal, starts[comm->size]);
   TRY(arena_status(&scratch));
   for (int64_t i = 0, at = starts[comm->rank]; i < journals->count; i++) {
     if (!journals->are_mine[i]) continue;
-    TRY(bring_up_to_date(journals, &journals->all[i]));
-    written[at++] = journals->all[i];
+    TRY(bring_up_to_date(journals, &journals->followed[i], true));
+    written[at++] = journals->followed[i];
   }
   TRY(comm_share(comm, written, starts, sizeof *written));
   TRY(take_over(journals, written, starts[comm->size]));

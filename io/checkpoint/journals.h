@@ -4,6 +4,7 @@
 
 #include <limits.h>
 
+#include "core/worker.h"
 #include "io/hdf5/source.h"
 #include "io/hdf5/store.h"
 
@@ -21,8 +22,11 @@ typedef struct {
 typedef struct {
   const char *folder, *draft;
   Journal *all;
-  bool *are_mine;  // Written by this rank.
+  bool *are_mine;     // Written by this rank.
+  Journal *followed;  // Of those, how much has been digested.
   int count;
+  Worker follower;
+  double followed_at;
   Arena memory;
 } Journals;
 
@@ -30,6 +34,10 @@ void journal_path(const Journals *journals, const char *name, char path[PATH_MAX
 
 // Makes this rank the journal's writer, and creates its file if it is new.
 Status journals_claim(Journals *journals, const char *name);
+
+// Has what this rank has written since digested in the background, while the system still has it in memory.
+// A save then has little left to read.
+Status journals_follow(Journals *journals);
 
 // The rest is collective. Syncs every rank's journals, and stores the list of all.
 Status journals_store(Journals *journals, Store *store);
