@@ -130,11 +130,7 @@ Status counter_run(Counter *counter, Walker *walkers, Tasks *tasks, int64_t most
   TRY(plan(counter, walkers->goal, tasks, most_cells));
   if (!batch->cell_count) return NULL;
   TRY(count_slices(counter, walkers, tasks));
-  if (counter->database->is_split && counter->job->comm.size > 1) {
-    job_phase(counter->job, "exchange");
-    TRY(link_sum(&counter->job->link, batch->cells, batch->cell_count));
-    job_phase(counter->job, "search");
-  }
+  if (counter->database->is_split) TRY(link_sum(&counter->job->link, batch->cells, batch->cell_count));
   if (!counter->kernels) return NULL;
   return device_download(&counter->job->device, counter->cells.at, batch->cells, 0,
                          batch->cell_count * sizeof(double));

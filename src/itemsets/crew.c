@@ -102,7 +102,6 @@ static Status add_counts(Crew *crew, const Orders *orders, Tasks *tasks) {
   words_extend(nodes, words - nodes->length);
   TRY(arena_status(&nodes->memory));
   TRY(comm_broadcast(comm, nodes->at, words * (int64_t)sizeof(int32_t)));
-  job_phase(crew->job, "search");
   TRY(list_received(crew, nodes));
   TRY(counter_run(crew->counter, crew->walkers, &crew->received, orders->cells));
   if (comm->rank != 0) return NULL;
@@ -143,9 +142,7 @@ static Status share_tasks(Crew *crew, const Orders *orders, Tasks *tasks) {
   TRY(trade(comm, &crew->outgoing, starts, &crew->incoming, true));
   TRY(list_received(crew, &crew->incoming));
   int64_t dealt = crew->received.count;
-  job_phase(crew->job, "search");
   TRY(work_here(crew, orders, &crew->received));
-  job_phase(crew->job, "exchange");
 
   crew->outgoing.length = 0;
   for (int64_t i = 0; i < dealt; i++) {
@@ -168,6 +165,5 @@ Status crew_work(Crew *crew, const Orders *orders, Tasks *tasks) {
   crew->outgoing.length = 0;
   for (int i = 0; i < crew->walker_count; i++) crew->walkers[i].pieces.length = 0;
   if (crew->job->comm.size == 1) return work_here(crew, orders, tasks);
-  job_phase(crew->job, "exchange");
   return (crew->counter->database->is_split ? add_counts : share_tasks)(crew, orders, tasks);
 }

@@ -6,10 +6,18 @@
 // A frequent itemset this large would have more subsets than can be listed.
 enum { LOOKUP_SIZES = 64 };
 
+// The itemsets of one size. A record is the count and then the items.
+typedef struct {
+  int64_t count, stride;
+  Words held;  // One record in every `stride`.
+  Spool all;   // Once that is more than 1.
+} Records;
+
 // May be closed as all zeros.
 typedef struct {
-  Spool by_size[LOOKUP_SIZES];  // Each record is the count and then the items.
-  Ledger journal;               // With a checkpoint, the same for the next run.
+  Records by_size[LOOKUP_SIZES];
+  int64_t held_words;  // The most for one size.
+  Ledger journal;      // With a checkpoint, the itemsets again for the next run.
 } Lookup;
 
 // For itemsets of 2 to `largest` items. It starts with those that the checkpoint has.

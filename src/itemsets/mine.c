@@ -6,8 +6,9 @@
 
 // Without a limit, more than this would not be faster.
 static const int64_t DEFAULT_MEMORY = (int64_t)2 << 30;
-// Each thread may have so much for its views, whatever the limit.
-enum { LEAST_VIEW_BYTES = 512 << 10 };
+// Whatever the limit: what each thread may take for its views, and a search whose every round goes through
+// all of a split database.
+enum { LEAST_VIEW_BYTES = 512 << 10, LEAST_SPLIT_BYTES = 8 << 20 };
 
 typedef struct {
   Job *job;
@@ -96,6 +97,7 @@ static void divide_memory(Mining *mining) {
         smaller(goal->max_consequent, smaller(goal->max_size, database->longest) - 1), LOOKUP_SIZES - 1);
   if (course->results.order != UNSORTED || course->results.largest_consequent > 1) rest.bytes /= 2;
   course->searcher.allowance = course->results.allowance = rest;
+  if (database->is_split) course->searcher.allowance.bytes = larger(LEAST_SPLIT_BYTES, rest.bytes);
 }
 
 static void hint(const Mining *mining) {

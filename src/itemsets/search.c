@@ -173,9 +173,8 @@ Status searcher_advance(Searcher *searcher, double until, bool *has_ended) {
     Orders orders = {0};
     job_phase(job, searcher->goal->only_counts ? "search" : "write");
     if (leads) TRY(deliver(searcher));
-    if (job->comm.size > 1 && searcher->goal->only_counts) job_phase(job, "exchange");
     TRY(sink_help(searcher->sink));
-    job_phase(job, job->comm.size > 1 ? "exchange" : "search");
+    job_phase(job, "search");
     if (leads) TRY(plan_round(searcher, &orders));
     if (until < 0) searcher->tasks.count = divide_up(searcher->tasks.count, 2);
     orders.pauses = round > 0 && clock_seconds() > until;
