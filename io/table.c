@@ -137,8 +137,31 @@ void line_double(Line *line, double value) {
   if (to) line->length += double_format(value, to);
 }
 
+static bool names_csv(const char *path) { return has_extension(path, ".csv"); }
+
+Line *line_create(Arena *arena, const char *path) {
+  Line *line = NEW(arena, Line, 1);
+  if (line) line->is_csv = names_csv(path);
+  return line;
+}
+
+void line_free(Line *line) {
+  if (line) arena_free(&line->memory);
+}
+
+void line_end(Line *line) {
+  if (line->has_cells && line->bytes) line->bytes[line->length++] = '\n';
+  line->has_cells = false;
+}
+
+Status line_take(Line *line, Span *text) {
+  *text = (Span){line->bytes, (size_t)line->length};
+  line->length = 0;
+  return arena_status(&line->memory);
+}
+
 Status table_open(Table *table, Comm *comm, const Output *output, const char *header) {
-  *table = (Table){.comm = comm, .is_csv = has_extension(output->path, ".csv")};
+  *table = (Table){.comm = comm, .is_csv = names_csv(output->path)};
   if (comm->rank != 0) return NULL;
   SCOPED Arena scratch = {0};
   char *text = arena_format(&scratch, "%s\n", header);
@@ -164,9 +187,8 @@ static Status format_lines(const Lines *lines, int64_t first) {
     line->length = 0;
     int64_t end = share_start(count, lines->part_count, part + 1);
     for (int64_t i = share_start(count, lines->part_count, part); i < end; i++) {
-      line->has_cells = false;
       lines->write(line, first + i, lines->context);
-      if (line->has_cells && line->bytes) line->bytes[line->length++] = '\n';
+      line_end(line);
     }
   }
   for (int part = 0; part < lines->part_count; part++) TRY(arena_status(&lines->parts[part].memory));

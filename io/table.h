@@ -19,6 +19,15 @@ void line_rounded(Line *line, double value);
 // Names joined by commas. A comma or a backslash in a name gets a backslash in front.
 void line_list(Line *line, const Names *names, const int32_t *numbers, int32_t count);
 
+// For lines that are formatted ahead of their turn, and later given to a table's writer. `path` is the
+// output's. NULL if the arena has no room.
+Line *line_create(Arena *arena, const char *path);
+void line_free(Line *line);
+// Begins another line, unless this one has no cells.
+void line_end(Line *line);
+// The lines that have ended, until the next is begun. They are then gone.
+Status line_take(Line *line, Span *text);
+
 // Adds the cells of line `index`. With none, the line is left out.
 typedef void LineWriter(Line *line, int64_t index, const void *context);
 
