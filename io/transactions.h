@@ -13,7 +13,7 @@ typedef struct {
   const char *encoding, *columns;  // NULL for the default.
   int separator;                   // 0 to detect it.
   bool no_header;
-  bool wants_ids;  // Stored ones are read only then.
+  bool wants_ids;  // Stored ones are read only then, and only then does the order matter.
   int bins;        // Below 2 for none.
   Allowance allowance;
   Depot *depot;  // Unless NULL, pairs and matrices beyond its room are grouped there.

@@ -182,6 +182,9 @@ static Status read_text(Comm *comm, const char *path, const TransactionOptions *
   for (int32_t i = 0; i < header->count && options->layout == LAYOUT_FLAGS; i++)
     if (*name_text(header, i))
       TRY(name_table_add(reading->items, name_span(header, i), &reading->flag_codes[i]));
+  // Small pieces of a stream reach every rank, but mix the order of the transactions.
+  if (text.is_stream && comm->size > 1 && !options->wants_ids)
+    text.batch_bytes = (int64_t)TEXT_HEAD_BYTES * omp_get_max_threads();
   text_begin(&text, reading->format.data_offset, reading->format.separator);
   reading->text = &text;
   Status status = NULL;

@@ -136,7 +136,7 @@ Status agenda_drain(Agenda *agenda, Sink sink, int64_t batch_words, int64_t *fou
       Find *find = finds[count++] = (Find *)(run + at);
       at += find_words(find->size);
       words += find_words(find->size);
-      ++*found;
+      *found += finds_in(find);
       if (words < batch_words) continue;
       TRY(sink.take(sink.context, finds, count));
       count = words = 0;

@@ -19,7 +19,7 @@ static bool needs(const Course *course, Stage stage) {
 }
 
 static Status open_listing(Course *course) {
-  course->is_listing = true;
+  if (!(course->is_listing = leads(course))) return NULL;
   return listing_open(&course->listing, course->output);
 }
 
@@ -29,9 +29,12 @@ static Status enter(Course *course, Stage stage, const Source *source) {
   while (!needs(course, stage)) stage++;
   course->stage = stage;
   if (stage == STAGE_CONSEQUENTS)
-    return searcher_begin(&course->searcher, &course->consequents, lookup_sink(&results->lookup), source);
+    return searcher_begin(&course->searcher, &course->consequents, (Printer){0},
+                          lookup_sink(&results->lookup), source);
   if (stage == STAGE_SEARCH)
-    return searcher_begin(&course->searcher, results->goal, results_sink(results), source);
+    return searcher_begin(&course->searcher, results->goal,
+                          results_printer(results, course->output ? course->output->path : NULL),
+                          results_sink(results), source);
   searcher_collect(&course->searcher, &course->total);
   TRY(searcher_settle_device(&course->searcher));
   searcher_close(&course->searcher);
@@ -94,6 +97,7 @@ static Status begin(Course *course, Arena *arena) {
     if (leads(course)) TRY(ledger_open(&course->unstored, course->checkpoint, "itemsets", (Allowance){0}));
   } else if (course->output) {
     results->outlet = listing_sink(&course->listing);
+    if (!listing_is_hdf5(course->output)) results->table = &course->listing;
     TRY(open_listing(course));
   }
   TRY(searcher_open(&course->searcher));
@@ -113,7 +117,6 @@ static Status write_some(Course *course, double until, bool *has_ended) {
     }
     if (clock_seconds() > until) break;
   }
-  TRY(sink_help(course->results.outlet));
   return comm_broadcast(&job_of(course)->comm, has_ended, sizeof *has_ended);
 }
 

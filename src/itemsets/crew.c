@@ -7,29 +7,52 @@ enum { NOT_DONE = -1 };
 // However soon a rank runs out of work, the others go on for long enough to pay for the round.
 static const double SHORTEST_SHARED_ROUND = 1e-3;
 
-Status crew_create(Crew *crew, Counter *counter, const Goal *goal) {
+Status crew_create(Crew *crew, Counter *counter, const Goal *goal, Printer printer) {
   *crew = (Crew){counter->job, counter, .walkers = NULL};
   crew->walkers = NEW(&crew->memory, Walker, omp_get_max_threads());
+  crew->presses = NEW(&crew->memory, Press, omp_get_max_threads());
   TRY(arena_status(&crew->memory));
-  while (crew->walker_count < omp_get_max_threads())
+  while (crew->walker_count < omp_get_max_threads()) {
+    TRY(press_create(&crew->memory, printer, &crew->presses[crew->walker_count]));
     TRY(walker_create(counter->database, goal, &crew->walkers[crew->walker_count++]));
+  }
   return NULL;
 }
 
 void crew_free(Crew *crew) {
-  for (int i = 0; i < crew->walker_count; i++) walker_free(&crew->walkers[i]);
+  for (int i = 0; i < crew->walker_count; i++) {
+    walker_free(&crew->walkers[i]);
+    press_free(&crew->presses[i]);
+  }
   words_free(&crew->outgoing);
   words_free(&crew->incoming);
   arena_free(&crew->received.memory);
   arena_free(&crew->memory);
 }
 
+static Status check_threads(const Crew *crew) {
+  for (int i = 0; i < crew->walker_count; i++) {
+    Status status = crew->presses[i].status;
+    crew->presses[i].status = NULL;
+    TRY(status_first(status, walker_status(&crew->walkers[i])));
+  }
+  return NULL;
+}
+
+Status crew_start(Crew *crew, int64_t parts, Agenda *agenda) {
+  walk_start(crew->walkers, parts);
+  press_run(crew->presses, crew->walkers, 0);
+  TRY(check_threads(crew));
+  return agenda_push(agenda, crew->walkers->pieces.at, crew->walkers->pieces.length);
+}
+
 static void note_pieces(const Crew *crew, Task *task, int walker, int64_t offset) {
+  press_run(&crew->presses[walker], &crew->walkers[walker], offset);
   *task = (Task){task->node, true, NULL, crew->walkers[walker].pieces.length - offset, walker, offset};
 }
 
 static Status locate_pieces(const Crew *crew, Tasks *tasks) {
-  for (int i = 0; i < crew->walker_count; i++) TRY(walker_status(&crew->walkers[i]));
+  TRY(check_threads(crew));
 #pragma omp parallel for if (tasks->count > MANY_TASKS)
   for (int64_t i = 0; i < tasks->count; i++) {
     Task *task = &tasks->at[i];

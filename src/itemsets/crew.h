@@ -2,6 +2,7 @@
 #pragma once
 
 #include "itemsets/counter.h"
+#include "itemsets/press.h"
 
 // What rank 0 tells the others before a round.
 typedef struct {
@@ -16,6 +17,7 @@ typedef struct {
   Job *job;
   Counter *counter;
   Walker *walkers;
+  Press *presses;
   int walker_count;
   Words outgoing, incoming;
   Tasks received;
@@ -23,8 +25,11 @@ typedef struct {
   Arena memory;
 } Crew;
 
-Status crew_create(Crew *crew, Counter *counter, const Goal *goal);
+Status crew_create(Crew *crew, Counter *counter, const Goal *goal, Printer printer);
 void crew_free(Crew *crew);
+
+// On rank 0: puts what a search begins with on the agenda, with the root's children as at most `parts` nodes.
+Status crew_start(Crew *crew, int64_t parts, Agenda *agenda);
 
 // Whether classes are counted a level at a time, in batches, and not walked to the bottom.
 static inline bool crew_batches(const Crew *crew) {

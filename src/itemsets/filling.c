@@ -171,12 +171,17 @@ static Status list_rows(const int32_t *entries, int64_t width, const Index *inde
   return NULL;
 }
 
+static int64_t largest_part(const Comm *comm, const int64_t *bounds) {
+  int64_t most = 0;
+  for (int rank = 0; rank < comm->size; rank++) most = larger(most, bounds[rank + 1] - bounds[rank]);
+  return most;
+}
+
 // Each rank lists its own rows, and every rank joins those lists. `bounds` are the ranks' entries.
 static Status list_rows_together(Comm *comm, const int32_t *entries, int64_t width, const int64_t *bounds,
                                  const Index *whole) {
   SCOPED Arena scratch = {0};
-  int64_t most = 0, start_bytes = (width + 1) * (int64_t)sizeof(int64_t);
-  for (int rank = 0; rank < comm->size; rank++) most = larger(most, bounds[rank + 1] - bounds[rank]);
+  int64_t most = largest_part(comm, bounds), start_bytes = (width + 1) * (int64_t)sizeof(int64_t);
   // A message is the starts, and then the rows.
   char *sent = NEW(&scratch, char, start_bytes + 4 * most),
        *got = NEW(&scratch, char, start_bytes + 4 * most);
@@ -214,8 +219,9 @@ static Status build_lists(const Filling *filling, int64_t first, int64_t end) {
   Target target = {filling, first, entries + bounds[comm->rank], seen, stride};
   TRY(transactions_visit(filling->transactions, first, end, (Tour){fill_rows, &target, 0}));
   Index whole = {0, bounds[comm->size], (int64_t *)database->lists.starts, (uint32_t *)database->lists.rows};
-  if (comm->size == 1) return list_rows(entries, database->width, &whole);
   TRY(comm_share(comm, entries, bounds, sizeof *entries));
+  // A rank that has most of the rows would only keep the others waiting.
+  if (3 * largest_part(comm, bounds) >= 2 * whole.end) return list_rows(entries, database->width, &whole);
   return list_rows_together(comm, entries, database->width, bounds, &whole);
 }
 

@@ -31,12 +31,15 @@ typedef struct {
 
 static inline int64_t find_words(int32_t size) { return (int64_t)(sizeof(Find) / sizeof(int32_t)) + size; }
 
-// Takes finds on rank 0, which it may change but not keep.
+// Finds that have become lines of a table travel as one Find, whose items are the text. Its `count` is the
+// text's bytes, its `antecedent_count` the number of finds, and its `antecedent_size` this.
+enum { PRINTED = -1 };
+static inline int32_t finds_in(const Find *find) {
+  return find->antecedent_size == PRINTED ? find->antecedent_count : 1;
+}
+
+// Takes finds, which it may change but not keep.
 typedef struct {
   Status (*take)(void *context, Find **finds, int64_t count);
   void *context;
-  // Unless NULL, collective: the other ranks help with the taking until rank 0 calls it too.
-  Status (*help)(void *context);
 } Sink;
-
-static inline Status sink_help(Sink sink) { return sink.help ? sink.help(sink.context) : NULL; }

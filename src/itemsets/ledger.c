@@ -43,7 +43,7 @@ static Status take(void *context, Find **finds, int64_t count) {
   return NULL;
 }
 
-Sink ledger_sink(Ledger *ledger) { return (Sink){take, ledger, NULL}; }
+Sink ledger_sink(Ledger *ledger) { return (Sink){take, ledger}; }
 
 static Status read_words(const Ledger *ledger, int64_t first, int64_t count, Words *finds) {
   finds->length = 0;

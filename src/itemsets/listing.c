@@ -1,15 +1,11 @@
 #include "itemsets/listing.h"
 
 #include <math.h>
-#include <omp.h>
 
 #include "comm/report.h"
 #include "io/hdf5/anndata_read.h"
 
-enum {
-  EXPORTED_ENTRIES = 1 << 20,
-  LINES_WORTH_SENDING = 512  // For each thread of each rank.
-};
+enum { EXPORTED_ENTRIES = 1 << 20 };
 
 // Products of counts are exact, so equal measures come out equal and independence as 1 or 0.
 double find_measure(const Find *find, RuleColumn column, int32_t transactions) {
@@ -31,22 +27,21 @@ double find_measure(const Find *find, RuleColumn column, int32_t transactions) {
   }
 }
 
-static void write_itemset(Line *line, int64_t index, const void *context) {
-  const Listing *listing = context;
-  const Find *find = listing->finds[index];
+void listing_print(const Listing *listing, const Find *find, Line *line) {
+  if (listing->has_rules) {
+    line_list(line, listing->names, find->items, find->antecedent_size);
+    line_list(line, listing->names, find->items + find->antecedent_size, find->size - find->antecedent_size);
+  }
   line_integer(line, find->count);
-  line_rounded(line, find_measure(find, COLUMN_SUPPORT, listing->transactions));
-  line_list(line, listing->names, find->items, find->size);
+  for (RuleColumn column = COLUMN_SUPPORT;
+       column <= (listing->has_rules ? COLUMN_CONVICTION : COLUMN_SUPPORT); column++)
+    line_rounded(line, find_measure(find, column, listing->transactions));
+  if (!listing->has_rules) line_list(line, listing->names, find->items, find->size);
 }
 
-static void write_rule(Line *line, int64_t index, const void *context) {
+static void write_line(Line *line, int64_t index, const void *context) {
   const Listing *listing = context;
-  const Find *find = listing->finds[index];
-  line_list(line, listing->names, find->items, find->antecedent_size);
-  line_list(line, listing->names, find->items + find->antecedent_size, find->size - find->antecedent_size);
-  line_integer(line, find->count);
-  for (RuleColumn column = COLUMN_SUPPORT; column <= COLUMN_CONVICTION; column++)
-    line_rounded(line, find_measure(find, column, listing->transactions));
+  listing_print(listing, listing->finds[index], line);
 }
 
 bool listing_is_hdf5(const Output *output) {
@@ -59,11 +54,10 @@ Status listing_open(Listing *listing, const Output *output) {
   listing->alone = (Comm){.size = 1};
   listing->is_stored = listing_is_hdf5(output);
   if (!listing->is_stored)
-    return table_open(&listing->table, listing->comm, output,
+    return table_open(&listing->table, &listing->alone, output,
                       listing->has_rules
                           ? "antecedent\tconsequent\tcount\tsupport\tconfidence\tlift\tleverage\tconviction"
                           : "count\tsupport\titems");
-  if (listing->comm->rank != 0) return NULL;
   anndata_create(&listing->store, &listing->alone, output, ITEMSETS_KIND);
   anndata_write_frame(&listing->store, "var", listing->names, NULL);
   growing_frame(&listing->store, columns, LENGTH(columns));
@@ -98,66 +92,34 @@ static Status store_itemsets(Listing *listing, Find **finds, int64_t count) {
   return status;
 }
 
-static Status write_lines(void *context, Find **finds, int64_t count) {
-  Listing *listing = context;
-  listing->finds = finds;
-  return table_append(&listing->table, count, listing->has_rules ? write_rule : write_itemset, listing);
-}
-
-// Collective. Rank 0 deals its finds, and each rank formats those that it gets. No finds end the helping.
-static Status share_lines(Listing *listing, Find **finds, int64_t count, bool *has_ended) {
+// In one write, as the pieces may be a line each.
+static Status write_printed(Listing *listing, Find **finds, int64_t count) {
+  enum { WORTH_SHARING = 256 << 10 };
   SCOPED Arena scratch = {0};
-  Comm *comm = listing->comm;
-  Words *dealt = &listing->dealt;
-  int64_t *starts = NEW(&scratch, int64_t, comm->size + 1);
-  Message *sends = NEW(&scratch, Message, comm->size);
+  int64_t *starts = NEW(&scratch, int64_t, count + 1);
   TRY(arena_status(&scratch));
-  dealt->length = 0;
-  for (int rank = 1; rank < comm->size; starts[++rank] = dealt->length)
-    for (int64_t i = share_start(count, comm->size, rank), end = share_start(count, comm->size, rank + 1);
-         i < end; i++)
-      words_append(dealt, finds[i], find_words(finds[i]->size));
-  TRY(comm_broadcast(comm, starts, (comm->size + 1) * (int64_t)sizeof *starts));
-  if ((*has_ended = !starts[comm->size])) return NULL;
-  words_extend(dealt, starts[comm->rank + 1] - starts[comm->rank]);
-  TRY(arena_status(&dealt->memory));
-  bool leads = comm->rank == 0;
-  for (int rank = 1; rank < comm->size && leads; rank++)
-    sends[rank - 1] = (Message){rank, dealt->at + starts[rank], 4 * (starts[rank + 1] - starts[rank])};
-  TRY(comm_exchange(comm, sends, leads ? comm->size - 1 : 0, &(Message){0, dealt->at, 4 * dealt->length},
-                    !leads));
-  return leads ? write_lines(listing, finds, share_start(count, comm->size, 1))
-               : finds_hand_over(dealt, (Sink){write_lines, listing, NULL});
+  for (int64_t i = 0; i < count; i++) starts[i + 1] = starts[i] + finds[i]->count;
+  char *text = (char *)words_reserve(&listing->text, divide_up(starts[count], sizeof(int32_t)));
+  TRY(arena_status(&listing->text.memory));
+#pragma omp parallel for if (starts[count] > WORTH_SHARING)
+  for (int64_t i = 0; i < count; i++) memcpy(text + starts[i], finds[i]->items, finds[i]->count);
+  return writer_append(&listing->table.writer, (Span){text, (size_t)starts[count]});
 }
 
 static Status append(void *context, Find **finds, int64_t count) {
   Listing *listing = context;
-  Comm *comm = listing->comm;
+  if (count && finds[0]->antecedent_size == PRINTED) return write_printed(listing, finds, count);
+  listing->finds = finds;
   listing->rows += count;
   if (listing->is_stored) return store_itemsets(listing, finds, count);
-  if (comm->size > 1 && count >= (int64_t)LINES_WORTH_SENDING * comm->size * omp_get_max_threads())
-    return share_lines(listing, finds, count, &(bool){false});
-  listing->table.comm = &listing->alone;
-  Status status = write_lines(listing, finds, count);
-  listing->table.comm = comm;
-  return status;
+  return table_append(&listing->table, count, write_line, listing);
 }
 
-static Status help(void *context) {
-  Listing *listing = context;
-  for (bool has_ended = listing->comm->size == 1; !has_ended;) TRY(share_lines(listing, NULL, 0, &has_ended));
-  return NULL;
-}
-
-Sink listing_sink(Listing *listing) { return (Sink){append, listing, help}; }
+Sink listing_sink(Listing *listing) { return (Sink){append, listing}; }
 
 Status listing_close(Listing *listing, const cJSON *notes, Status status) {
-  words_free(&listing->dealt);
-  if (!listing->is_stored) {
-    listing->table.comm = &listing->alone;
-    return table_close(&listing->table, status);
-  }
-  if (listing->comm->rank != 0) return status;
+  words_free(&listing->text);
+  if (!listing->is_stored) return table_close(&listing->table, status);
   Store *store = &listing->store;
   store_check(store, status);
   growing_number_rows(store, listing->rows);
@@ -199,7 +161,7 @@ Status listing_export(const Source *source, const Output *output, int64_t *items
   cJSON_Delete(notes);
   if (!(transactions >= 1 && transactions < INT32_MAX))
     return source_damaged(source, "uns/transactions", "is not a count");
-  Listing listing = {&names, (int32_t)transactions, .comm = &(Comm){.size = 1}};
+  Listing listing = {&names, (int32_t)transactions, .has_rules = false};
   Status status = listing_open(&listing, output);
   for (int64_t first = 0; first < *itemsets && !status;)
     status = export_rows(source, &listing, *itemsets, &first);

@@ -1,9 +1,10 @@
-// Writes itemsets or rules as they come, as a table or as HDF5. Rank 0 does, and the others help to format.
+// Writes itemsets or rules as they come, as a table or as HDF5. One rank does it alone.
 #pragma once
 
+#include "core/words.h"
 #include "io/hdf5/growing.h"
 #include "io/table.h"
-#include "itemsets/ledger.h"
+#include "itemsets/goal.h"
 
 typedef enum {
   COLUMN_ANTECEDENT,
@@ -23,24 +24,25 @@ typedef struct {
   const Names *names;
   int32_t transactions;
   bool has_rules;
-  Comm *comm;
 
   bool is_stored;
   Comm alone;
   Table table;
   Store store;
-  Words dealt;
+  Words text;
   Find **finds;  // The batch at hand.
   int64_t rows, entries;
 } Listing;
 
 bool listing_is_hdf5(const Output *output);
 
-// Collective. listing_close follows with the outcome that the ranks have agreed on. `notes` go into an HDF5
-// file.
+// listing_close follows whatever the outcome. `notes` go into an HDF5 file.
 Status listing_open(Listing *listing, const Output *output);
 Status listing_close(Listing *listing, const cJSON *notes, Status status);
 
+// Adds a find's cells. Any thread may, and the listing need not be open.
+void listing_print(const Listing *listing, const Find *find, Line *line);
+// A batch is all printed finds, or has none.
 Sink listing_sink(Listing *listing);
 
 // Writes stored itemsets as the table that `mine` would have written.

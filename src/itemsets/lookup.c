@@ -46,7 +46,7 @@ static Status take(void *context, Find **finds, int64_t count) {
   return add_records(lookup, finds, count);
 }
 
-Sink lookup_sink(Lookup *lookup) { return (Sink){take, lookup, NULL}; }
+Sink lookup_sink(Lookup *lookup) { return (Sink){take, lookup}; }
 
 Status lookup_open(Lookup *lookup, int32_t largest, Checkpoint *checkpoint, Allowance allowance) {
   for (int size = 2; size <= largest; size++)
@@ -55,7 +55,7 @@ Status lookup_open(Lookup *lookup, int32_t largest, Checkpoint *checkpoint, Allo
   lookup->held_words = allowance.bytes / 2 / WORD / (largest - 1);
   TRY(ledger_open(&lookup->journal, checkpoint, "consequents", allowance));
   for (int64_t next = 0; next < lookup->journal.length;)
-    TRY(ledger_replay(&lookup->journal, &next, REPLAYED_WORDS, (Sink){add_records, lookup, NULL}));
+    TRY(ledger_replay(&lookup->journal, &next, REPLAYED_WORDS, (Sink){add_records, lookup}));
   return NULL;
 }
 

@@ -77,6 +77,13 @@ static Status prepare(Mining *mining, Transactions *transactions) {
   return NULL;
 }
 
+// An item is one word until it is printed.
+static int64_t words_per_name(const Names *names) {
+  int64_t longest = 0;
+  for (int32_t i = 0; i < names->count; i++) longest = larger(longest, (int64_t)name_span(names, i).length);
+  return 1 + longest / (int64_t)sizeof(int32_t);
+}
+
 // What the database leaves goes to the threads' views, the search, and the sorting and looking up of results.
 static void divide_memory(Mining *mining) {
   Course *course = &mining->course;
@@ -97,7 +104,10 @@ static void divide_memory(Mining *mining) {
         smaller(goal->max_consequent, smaller(goal->max_size, database->longest) - 1), LOOKUP_SIZES - 1);
   if (course->results.order != UNSORTED || course->results.largest_consequent > 1) rest.bytes /= 2;
   course->searcher.allowance = course->results.allowance = rest;
-  if (database->is_split) course->searcher.allowance.bytes = larger(LEAST_SPLIT_BYTES, rest.bytes);
+  if (course->results.order == UNSORTED && course->output)
+    course->searcher.allowance.bytes /= words_per_name(&mining->dictionary.names);
+  if (database->is_split)
+    course->searcher.allowance.bytes = larger(LEAST_SPLIT_BYTES, course->searcher.allowance.bytes);
 }
 
 static void hint(const Mining *mining) {
@@ -144,13 +154,13 @@ Status itemsets_mine(Checkpoint *checkpoint, Transactions *transactions, const Q
   int order = query->order == UNSORTED && query->top ? COLUMN_COUNT : query->order;
   if (query->goal.only_counts && !query->top) order = UNSORTED;
   bool is_chosen = job->options.device != DEVICE_AUTO || job->options.collectives == COLLECTIVES_NCCL;
-  mining.course = (Course){
-      checkpoint,
-      {job, &mining.database, .has_device = is_chosen},
-      {&mining.goal, &mining.dictionary, mining.transactions, .order = order, .top = query->top,
-       .lift = query->lift},
-      {&mining.dictionary.names, mining.transactions, query->goal.kind == GOAL_RULES, .comm = &job->comm},
-      .output = query->goal.only_counts ? NULL : output};
+  mining.course =
+      (Course){checkpoint,
+               {job, &mining.database, .has_device = is_chosen},
+               {&mining.goal, &mining.dictionary, mining.transactions, .order = order, .top = query->top,
+                .lift = query->lift},
+               {&mining.dictionary.names, mining.transactions, .has_rules = query->goal.kind == GOAL_RULES},
+               .output = query->goal.only_counts ? NULL : output};
 
   Status status = is_chosen ? job_choose_device(job, 0) : NULL;
   job_phase(job, "index");

@@ -130,14 +130,19 @@ static bool contends(Results *results, int32_t count) {
   return true;
 }
 
+static Status let_out(const Results *results, Find **finds, int64_t count) {
+  return results->outlet.take ? results->outlet.take(results->outlet.context, finds, count) : NULL;
+}
+
 static Status deliver(void *context, Find **finds, int64_t count) {
   const Results *results = context;
   for (int64_t i = 0; i < count; i++) tally_add(results->tally, finds[i]->size, 0, finds[i]->count);
-  return results->outlet.take ? results->outlet.take(results->outlet.context, finds, count) : NULL;
+  return let_out(results, finds, count);
 }
 
 static Status take(void *context, Find **finds, int64_t count) {
   Results *results = context;
+  if (results_are_printed(results)) return let_out(results, finds, count);
   if (results->goal->kind == GOAL_RULES) TRY(keep_wanted_rules(results, finds, &count));
   if (results->order == UNSORTED) return deliver(results, finds, count);
   for (int64_t i = 0; i < count; i++)
@@ -145,12 +150,27 @@ static Status take(void *context, Find **finds, int64_t count) {
   return NULL;
 }
 
-static Status help(void *context) { return sink_help(((const Results *)context)->outlet); }
+bool results_are_printed(const Results *results) {
+  return results->order == UNSORTED && results->largest_consequent < 2 && !results->goal->only_counts &&
+         (results->table || !results->outlet.take);
+}
 
-Sink results_sink(Results *results) { return (Sink){take, results, help}; }
+static bool print(const void *context, Find *find, Line *line) {
+  const Results *results = context;
+  // Only a look-up can fail.
+  if (results->goal->kind == GOAL_RULES) status_free(complete_rule(results, &find));
+  if (find && results->table) listing_print(results->table, find, line);
+  return find != NULL;
+}
+
+Printer results_printer(const Results *results, const char *path) {
+  return (Printer){results_are_printed(results) ? print : NULL, results, path};
+}
+
+Sink results_sink(Results *results) { return (Sink){take, results}; }
 
 Status results_advance(Results *results, bool *has_ended) {
-  return sorter_advance(&results->sorter, (Sink){deliver, results, NULL}, has_ended);
+  return sorter_advance(&results->sorter, (Sink){deliver, results}, has_ended);
 }
 
 void results_close(Results *results) {

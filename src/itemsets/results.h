@@ -5,6 +5,7 @@
 #include "itemsets/dictionary.h"
 #include "itemsets/listing.h"
 #include "itemsets/lookup.h"
+#include "itemsets/press.h"
 #include "itemsets/sorter.h"
 #include "itemsets/tally.h"
 
@@ -22,7 +23,8 @@ typedef struct {
   const int32_t *required;  // Items; NO_ITEM for one that is not frequent.
   int32_t required_count;
   int32_t largest_consequent;
-  Sink outlet;  // Takes nothing if nothing is written.
+  const Listing *table;  // The outlet's, if that writes a table.
+  Sink outlet;           // Takes nothing if nothing is written.
   Tally *tally;
 
   Lookup lookup;
@@ -40,6 +42,10 @@ Status results_store(Results *results, Store *store);
 // Also if they were never opened.
 void results_close(Results *results);
 
+// Whether each find can be judged and printed alone, wherever it is found.
+bool results_are_printed(const Results *results);
+// For a table that goes to `path`.
+Printer results_printer(const Results *results, const char *path);
 Sink results_sink(Results *results);
 // For rank 0, once all finds have been taken in an order that is not UNSORTED: passes some on.
 Status results_advance(Results *results, bool *has_ended);

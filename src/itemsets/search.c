@@ -135,21 +135,18 @@ static void show_progress(Searcher *searcher) {
   progress_update(&searcher->progress, larger(1, item), detail);
 }
 
-Status searcher_begin(Searcher *searcher, Goal *goal, Sink sink, const Source *source) {
+Status searcher_begin(Searcher *searcher, Goal *goal, Printer printer, Sink sink, const Source *source) {
   end_search(searcher);
   searcher->goal = goal;
   searcher->sink = sink;
   searcher->found = 0;
   searcher->progress = job_progress(searcher->job, "mining", "items", searcher->database->width);
   searcher->agenda.backlog = spool_make(searcher->allowance.scratch, searcher->allowance.bytes / 8);
-  TRY(crew_create(&searcher->crew, &searcher->counter, goal));
+  TRY(crew_create(&searcher->crew, &searcher->counter, goal, printer));
   if (searcher->job->comm.rank != 0) return NULL;
   if (source) return agenda_recall(&searcher->agenda, source);
-  Walker *walker = searcher->crew.walkers;
-  walk_start(walker,
-             smaller(TASKS_PER_THREAD * worker_count(searcher), round_words(searcher) / NODE_WORDS / 4));
-  TRY(walker_status(walker));
-  return agenda_push(&searcher->agenda, walker->pieces.at, walker->pieces.length);
+  int64_t parts = smaller(TASKS_PER_THREAD * worker_count(searcher), round_words(searcher) / NODE_WORDS / 4);
+  return crew_start(&searcher->crew, parts, &searcher->agenda);
 }
 
 static Status run_round(Searcher *searcher, const Orders *orders) {
@@ -173,7 +170,6 @@ Status searcher_advance(Searcher *searcher, double until, bool *has_ended) {
     Orders orders = {0};
     job_phase(job, searcher->goal->only_counts ? "search" : "write");
     if (leads) TRY(deliver(searcher));
-    TRY(sink_help(searcher->sink));
     job_phase(job, "search");
     if (leads) TRY(plan_round(searcher, &orders));
     if (until < 0) searcher->tasks.count = divide_up(searcher->tasks.count, 2);

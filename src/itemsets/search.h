@@ -32,11 +32,11 @@ Status searcher_settle_device(Searcher *searcher);
 
 // Begins a search: at the root, or with the agenda in `source` unless that is NULL. Finds go to rank 0's
 // sink, which may raise the goal's `least`.
-Status searcher_begin(Searcher *searcher, Goal *goal, Sink sink, const Source *source);
+Status searcher_begin(Searcher *searcher, Goal *goal, Printer printer, Sink sink, const Source *source);
 
 // Collective. Goes on for a round, and then until the clock shows `until`. If that is negative, the round
 // leaves half of its tasks.
 Status searcher_advance(Searcher *searcher, double until, bool *has_ended);
 
-// If the goal only counts, moves what this rank has counted so far to `tally`.
+// Moves what this rank has counted or printed so far to `tally`.
 void searcher_collect(Searcher *searcher, Tally *tally);

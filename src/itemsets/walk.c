@@ -11,7 +11,8 @@ enum { SMALL_CLASS = 8, NODES_PER_CLASS = 4 };
 // A longer run of finds is cut, so that any piece fits in the least memory.
 enum { LONGEST_RUN = 8 << 10 };
 
-// A walk lasts a few times as long as opening its view took, and at least this many seconds.
+// A walk lasts at least this many seconds. For an idle thread it stops only after a few times as long as
+// opening its view took.
 static const double SHORTEST_WALK = 2e-4, WALK_PER_OPENING = 4;
 
 // As Node, with the path and the extras in the walker.
@@ -143,7 +144,9 @@ static bool should_stop(Walker *walker, int32_t column) {
   if (walker->has_stopped || walker->pieces.length > limits->words) return walker->has_stopped = true;
   if (column < SMALL_CLASS) return false;
   double now = clock_seconds();
-  return walker->has_stopped = now > walker->earliest_stop && (limits_are_due(limits, now) || limits->hungry);
+  return walker->has_stopped =
+             now > walker->earliest_stop &&
+             (limits_are_due(limits, now) || (limits->hungry && now > walker->earliest_handover));
 }
 
 // NOLINTBEGIN(misc-no-recursion): the depth is the size of an itemset.
@@ -365,7 +368,9 @@ void walk_alone(Walker *walker, const Node *node, Limits *limits) {
     view_open(&walker->viewer, node, &view);
     if (view.kind == VIEW_NONE) count_in_place(walker, node, &view);
   }
-  walker->earliest_stop = started + SHORTEST_WALK + WALK_PER_OPENING * (clock_seconds() - started);
+  double opening = clock_seconds() - started;
+  walker->earliest_stop = started + SHORTEST_WALK + opening;
+  walker->earliest_handover = started + SHORTEST_WALK + WALK_PER_OPENING * opening;
   walk(walker, &class, &view);
 }
 

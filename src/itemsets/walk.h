@@ -34,14 +34,14 @@ typedef struct {
   _Alignas(64) const Goal *goal;
   Viewer viewer;
   Words pieces;
-  Tally tally;      // Takes the itemsets if the goal only counts.
+  Tally tally;      // Takes the itemsets if the goal only counts, and finds that are printed.
   int64_t classes;  // How many have been counted.
 
   int32_t *path, path_size;
   int32_t *extras, extra_size;
   int64_t open_run;  // Where the run starts that the next find joins; negative if there is none.
   Limits *limits;
-  double earliest_stop;
+  double earliest_stop, earliest_handover;
   bool has_advanced, has_stopped;
 } Walker;
 

@@ -101,6 +101,14 @@ def test_every_form_of_input_is_read_in_parts(lode, form, ranks):
         assert int(run.rows[0][0]) == flags.sum(0).max() and run.result["transactions"] == len(flags)
 
 
+def test_consequents_are_looked_up_on_disk(lode):
+    many = {f"i{i}" for i in range(17)}
+    write_baskets("data.txt", [many | {"rare"}] * 2 + [many - {f"i{i}" for i in range(n, 17, 5)} for n in range(17)])
+    words = ["rules", "data.txt", "--min-count", 2, "--min-confidence", 0.5, "--max-size", 6, "--max-consequent", 5]
+    compare(CPU, [*words, "--min-size", 6, "--require", "rare", "--require", "i3"])
+    CPU.refuses(["itemsets", *words, *TIGHT, "--count-only"], "scratch files", code=1, env={"TMPDIR": "missing"})
+
+
 def test_the_top_is_exact_among_counts_that_share_a_grade(lode):
     # Sixty items always occur together, and their subsets tie without end.
     write_baskets("data.txt", [{"a"}] * 200_000 + [{"b", "c"}] * 104 + [{str(i) for i in range(60)}] * 103)
