@@ -10,7 +10,10 @@ from support.driver import Driver
 
 CPU = Driver("--device", "cpu")
 TIGHT = ("--memory", "1M")
-SHAPES = {"dense": (lambda: dense(8, rows=997, items=20), 400, "0.25"), "sparse": (lambda: sparse(8, items=900), 70, "0.002")}
+SHAPES = {
+    "dense": (lambda: dense(8, rows=997, items=20), 400, "0.25"),
+    "sparse": (lambda: sparse(8, items=900), 70, "0.002"),
+}
 JOBS = {
     "all": "mine",
     "closed": "mine --closed",
@@ -75,10 +78,10 @@ def write_matrix(path, flags, encoding):
         file["X/indices"], file["X/data"] = places, np.ones(len(places), np.float32)
 
 
-@pytest.mark.parametrize(
-    ("form", "ranks"),
-    [*((form, 0) for form in "pairs shuffled binned stored array csr_matrix csc_matrix".split()), ("shuffled", 2)],
-)
+FORMS = ["pairs", "shuffled", "binned", "stored", "array", "csr_matrix", "csc_matrix"]
+
+
+@pytest.mark.parametrize(("form", "ranks"), [*((form, 0) for form in FORMS), ("shuffled", 2)])
 def test_every_form_of_input_is_read_in_parts(lode, form, ranks):
     draw = np.random.default_rng(3)
     flags = draw.random((20_000, 60)) < np.linspace(0.7, 0.1, 60)
@@ -113,7 +116,8 @@ def test_the_top_is_exact_among_counts_that_share_a_grade(lode):
     # Sixty items always occur together, and their subsets tie without end.
     write_baskets("data.txt", [{"a"}] * 200_000 + [{"b", "c"}] * 104 + [{str(i) for i in range(60)}] * 103)
     run = lode("itemsets", "mine", "data.txt", "--top", 5, "--min-size", 2)
-    assert [(int(row[0]), row[2]) for row in run.rows] == [(104, "b,c"), *((103, s) for s in ("0,1", "0,2", "1,2", "0,1,2"))]
+    assert [row[2] for row in run.rows] == ["b,c", "0,1", "0,2", "1,2", "0,1,2"]
+    assert [int(row[0]) for row in run.rows] == [104, 103, 103, 103, 103]
 
 
 def test_scratch_is_preferred_to_tmpdir_and_checked_at_once(lode, large):
