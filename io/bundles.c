@@ -52,15 +52,17 @@ int64_t bundles_span(const Bundles *bundles, int64_t first, int64_t words) {
   return smaller(bundles->count, larger(end, first + 1));
 }
 
-static Status visit_one(const Bundles *bundles, int64_t index, const Tour *tour, Words *room) {
+static Status visit_one(const Bundles *bundles, int64_t index, const Decoder *decoder, const Tour *tour,
+                        Words *room) {
   const Bundle *bundle = &bundles->at[index];
   if (!words_reserve(room, bundle->length)) return arena_status(&room->memory);
   TRY(spool_read(&bundles->spools[bundle->spool], room->at, bundle->offset,
                  bundle->length * (int64_t)sizeof(int32_t)));
-  return tour->visit(tour->context, index, room->at, bundle->length);
+  int64_t length = decoder ? decoder->decode(decoder->context, room->at, bundle->length) : bundle->length;
+  return tour->visit(tour->context, index, room->at, length);
 }
 
-Status bundles_visit(const Bundles *bundles, int64_t first, int64_t end, Tour tour) {
+Status bundles_visit(const Bundles *bundles, int64_t first, int64_t end, const Decoder *decoder, Tour tour) {
   Status status = NULL;
 #pragma omp parallel num_threads(tour.threads ? tour.threads : omp_get_max_threads())
   {
@@ -69,7 +71,7 @@ Status bundles_visit(const Bundles *bundles, int64_t first, int64_t end, Tour to
     // Neighbours often write to the same cache lines.
 #pragma omp for schedule(dynamic, 1 + (end - first) / omp_get_num_threads() / 16)
     for (int64_t index = first; index < end; index++)
-      if (!own) own = visit_one(bundles, index, &tour, &room);
+      if (!own) own = visit_one(bundles, index, decoder, &tour, &room);
 #pragma omp critical
     status = status_first(status, own);
   }

@@ -39,8 +39,7 @@ int64_t bundles_words(const Bundles *bundles);
 // Where the bundles from `first` on end that have at most so many words, or after the first if that has more.
 int64_t bundles_span(const Bundles *bundles, int64_t first, int64_t words);
 
-// The words are a copy, which the visitor may change.
-typedef Status BundleVisitor(void *context, int64_t index, int32_t *words, int64_t length);
+typedef Status BundleVisitor(void *context, int64_t index, const int32_t *words, int64_t length);
 
 typedef struct {
   BundleVisitor *visit;
@@ -48,5 +47,11 @@ typedef struct {
   int threads;  // At most so many; 0 for all.
 } Tour;
 
-// Visits bundles `first` to `end`, in any order.
-Status bundles_visit(const Bundles *bundles, int64_t first, int64_t end, Tour tour);
+// Changes a copy of a bundle before it is visited, and returns its new length.
+typedef struct {
+  int64_t (*decode)(const void *context, int32_t *words, int64_t length);
+  const void *context;
+} Decoder;
+
+// Visits bundles `first` to `end`, in any order. `decoder` may be NULL.
+Status bundles_visit(const Bundles *bundles, int64_t first, int64_t end, const Decoder *decoder, Tour tour);

@@ -53,7 +53,7 @@ typedef struct {
   Entries entries;
 } Gathering;
 
-static Status gather_pairs(void *context, int64_t index, int32_t *words, int64_t length) {
+static Status gather_pairs(void *context, int64_t index, const int32_t *words, int64_t length) {
   const Gathering *gathering = context;
   int64_t start = gathering->starts[index] - gathering->starts[gathering->first];
   for (int64_t i = 0; i < length / 2; i++) {
@@ -81,7 +81,7 @@ Status grouping_pile_pairs(const Bundles *pairs, const int32_t *ids_by_code, con
                            first,
                            {count, NEW(arena, int32_t, count), NEW(arena, int32_t, count), NULL, NULL}};
     TRY(arena_status(arena));
-    TRY(bundles_visit(pairs, first, end, (Tour){gather_pairs, &gathering, 0}));
+    TRY(bundles_visit(pairs, first, end, NULL, (Tour){gather_pairs, &gathering, 0}));
     TRY(pile_add(pile, &gathering.entries));
   } while (end < pairs->count);
   return NULL;

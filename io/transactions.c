@@ -117,26 +117,18 @@ static int64_t keep_required(const Transactions *transactions, int32_t *words, i
   return kept;
 }
 
-typedef struct {
-  const Transactions *transactions;
-  Tour tour;
-} Decoding;
-
-static Status decode(void *context, int64_t index, int32_t *words, int64_t length) {
-  const Decoding *decoding = context;
-  const Transactions *transactions = decoding->transactions;
+static int64_t decode(const void *context, int32_t *words, int64_t length) {
+  const Transactions *transactions = context;
   if (transactions->by_code) renumber(words, length, transactions->by_code);
   if (transactions->renamed) renumber(words, length, transactions->renamed);
-  if (transactions->required_count) length = keep_required(transactions, words, length);
-  return decoding->tour.visit(decoding->tour.context, index, words, length);
+  return transactions->required_count ? keep_required(transactions, words, length) : length;
 }
 
 Status transactions_visit(const Transactions *transactions, int64_t first, int64_t end, Tour tour) {
-  return bundles_visit(&transactions->bundles, first, end,
-                       (Tour){decode, &(Decoding){transactions, tour}, tour.threads});
+  return bundles_visit(&transactions->bundles, first, end, &(Decoder){decode, transactions}, tour);
 }
 
-static Status count_rows(void *context, int64_t index, int32_t *words, int64_t length) {
+static Status count_rows(void *context, int64_t index, const int32_t *words, int64_t length) {
   int32_t rows = 0;
   for (int64_t at = 0; at < length; at++) rows += words[at] == BASKET_END;
   ((Bundle *)context)[index].rows = rows;
@@ -159,7 +151,7 @@ typedef struct {
   int64_t longest;
 } Count;
 
-static Status count_names(void *context, int64_t index, int32_t *words, int64_t length) {
+static Status count_names(void *context, int64_t index, const int32_t *words, int64_t length) {
   Count *count = (Count *)context + omp_get_thread_num();
   struct NameCount *by_name = count->by_name;
   for (const int32_t *at = words; at < words + length; at++) {
@@ -199,7 +191,7 @@ typedef struct {
   Sparse part;
 } Copying;
 
-static Status copy_rows(void *context, int64_t index, int32_t *words, int64_t length) {
+static Status copy_rows(void *context, int64_t index, const int32_t *words, int64_t length) {
   const Copying *copying = context;
   int64_t row = copying->rows[index] - copying->rows[copying->first];
   int64_t entry = copying->entries[index] - copying->entries[copying->first];

@@ -40,7 +40,8 @@ int64_t slice_bytes(const Database *database, const Slice *slice) {
   return 8 * (database->bitmaps.items * slice->words + database->width + 1 + slice->entries);
 }
 
-void slice_locate(const Database *database, const Slice *slice, char *base, Bitmaps *bitmaps, Lists *lists) {
+void slice_locate(const Database *database, const Slice *slice, const char *base, Bitmaps *bitmaps,
+                  Lists *lists) {
   *bitmaps = (Bitmaps){database->bitmaps.items, slice->words, (const uint64_t *)base};
   lists->starts = (const int64_t *)base + bitmaps->items * slice->words;
   lists->entries = (const int32_t *)(lists->starts + database->width + 1);

@@ -57,6 +57,7 @@ void database_close(Database *database);
 
 int64_t slice_bytes(const Database *database, const Slice *slice);
 // Points into a slice that lies at `base`, on any device.
-void slice_locate(const Database *database, const Slice *slice, char *base, Bitmaps *bitmaps, Lists *lists);
+void slice_locate(const Database *database, const Slice *slice, const char *base, Bitmaps *bitmaps,
+                  Lists *lists);
 // Brings a slice into the room.
 Status database_load(Database *database, int64_t slice);

@@ -3,7 +3,7 @@
 #include <omp.h>
 #include <stdlib.h>
 
-static Status measure_bundle(void *context, int64_t index, int32_t *names, int64_t length) {
+static Status measure_bundle(void *context, int64_t index, const int32_t *names, int64_t length) {
   const Filling *filling = context;
   int64_t entries = 0;
   for (int64_t at = 0; at < length; at++)
@@ -44,7 +44,7 @@ static void store_tile(const Bitmaps *bitmaps, const uint64_t *tile, int64_t wor
 }
 
 // The first vector of a thread's room takes the items that have no bitmap.
-static Status fill_bitmaps(void *context, int64_t index, int32_t *names, int64_t length) {
+static Status fill_bitmaps(void *context, int64_t index, const int32_t *names, int64_t length) {
   const Target *target = context;
   const Filling *filling = target->filling;
   const Bitmaps *bitmaps = &filling->database->bitmaps;
@@ -103,7 +103,7 @@ static void sort_row(int32_t *row, int32_t length) {
 }
 
 // A row without a pair is left out, and the room that it leaves holds empty rows.
-static Status fill_rows(void *context, int64_t index, int32_t *names, int64_t name_count) {
+static Status fill_rows(void *context, int64_t index, const int32_t *names, int64_t name_count) {
   const Target *target = context;
   const Filling *filling = target->filling;
   // By item + 1: the last row that had it.
