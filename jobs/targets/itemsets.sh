@@ -32,7 +32,7 @@ mining written 0.3 0.08 0.3 Eclat 0.69 1506775 retail.dat.gz --min-count 5 -o "$
 
 # on_ranks ARGUMENT...: stands in for $lode, with one thread on each of the node's cores.
 # shellcheck disable=SC2317  # Called through $lode.
-on_ranks() { mpirun --oversubscribe --bind-to none -n "$(nproc)" "$mining_program" "$@" --threads 1; }
+on_ranks() { mpirun --oversubscribe --bind-to none -n "$(nproc)" "$mining_program" "$@" --threads 1 </dev/null; }
 mining_program=$lode
 
 # mining_on_ranks TARGET MUST AIM ITEMSETS ARGUMENT...: the time on threads over that on as many ranks.
