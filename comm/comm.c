@@ -148,7 +148,7 @@ static void stop(const Stopwatch *stopwatch) {
 }
 
 // Times the rest of a collective.
-#define MOVING(comm) __attribute__((cleanup(stop))) Stopwatch stopwatch = {comm, clock_seconds()}
+#define MOVING(comm) __attribute__((cleanup(stop), unused)) Stopwatch stopwatch = {comm, clock_seconds()}
 
 static Status reduce(Comm *comm, void *values, int64_t count, MPI_Datatype type, Reduction reduction) {
   enum { UNIT = 8, PIECE = PIECE_BYTES / UNIT };

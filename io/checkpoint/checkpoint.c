@@ -121,7 +121,8 @@ static Status resume(Checkpoint *checkpoint) {
 
 Status checkpoint_open(Checkpoint *checkpoint, Job *job, const CheckpointOptions *options,
                        const Subject *subject, Output *output) {
-  *checkpoint = (Checkpoint){*options, job, .identity = {*subject}, .saved_at = job->report.started};
+  *checkpoint =
+      (Checkpoint){*options, job, .identity = {.subject = *subject}, .saved_at = job->report.started};
   if (isnan(options->every)) checkpoint->options.every = DEFAULT_EVERY;
   if (!options->path) return NULL;
   Comm *comm = &job->comm;

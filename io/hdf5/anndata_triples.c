@@ -155,7 +155,7 @@ static Status survey(Reading *reading) {
   TRY(arena_status(reading->memory));
   for (int64_t row = first; row <= end; row++)
     offsets[row - first] =
-        reading->is_dense
+        !reading->main.offsets
             ? row * reading->shape[1]
             : reading->main.offsets[row] + (reading->repeats.offsets ? reading->repeats.offsets[row] : 0);
   reading->mine =

@@ -152,12 +152,13 @@ static Status read_pairs(const ModelFile *file, Comm *comm, Arena *arena, Depot 
                  .offsets = offsets + first};
   int64_t most = mine.count;
   TRY(comm_reduce_integers(comm, &most, 1, COMM_MAX));
-  Shelver shelver = {arena, depot && most > depot->room ? depot : NULL, mine.count, .rows = mine.rows};
+  if (depot && most <= depot->room) depot = NULL;
+  Shelver shelver = {arena, depot, mine.count, .rows = mine.rows};
   for (int32_t row = 0, stop = -1; stop < mine.rows; row = stop) {
     SCOPED Arena scratch = {0};
     Sparse part;
-    stop = window_end(&mine, row, shelver.depot ? window_entries(depot) : INT64_MAX);
-    TRY(anndata_read_rows(&file->source, shelver.depot ? &scratch : arena, name, shape, offsets, first + row,
+    stop = window_end(&mine, row, depot ? window_entries(depot) : INT64_MAX);
+    TRY(anndata_read_rows(&file->source, depot ? &scratch : arena, name, shape, offsets, first + row,
                           first + stop, &part, &(Slab){0}));
     // A program that reorders a model's columns leaves its rows unsorted.
     TRY(sparse_sort_rows(&part));

@@ -77,7 +77,19 @@ def test_mistakes_and_failed_runs(lode):
 def test_weak_scaling_on_slurm(slurm):
     for nodes in (1, 2, 4):
         write_ratings(f"my {nodes}.tsv", planted(users=100 * nodes))
-    words = [SCALING, "--nodes", "1,2,4", "--weak", "--out", "a study", "--time=5", "--", "factor", "train", "my {n}.tsv"]
+    words = [
+        SCALING,
+        "--nodes",
+        "1,2,4",
+        "--weak",
+        "--out",
+        "a study",
+        "--time=5",
+        "--",
+        "factor",
+        "train",
+        "my {n}.tsv",
+    ]
     script = f'{shlex.join(words)} && while [ -n "$(squeue --noheader)" ]; do sleep 0.2; done'
     code, log = slurm("bash", "-c", script, LODE=LODE)
     assert code == 0, log
