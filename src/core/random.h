@@ -12,7 +12,11 @@ typedef enum {
   RANDOM_SPLIT,
   RANDOM_ORDER,
   RANDOM_CHIPS,
-  RANDOM_TRIALS
+  RANDOM_TRIALS,
+  RANDOM_WORD_VECTORS,
+  RANDOM_CONTEXT_VECTORS,
+  RANDOM_SHUFFLE,
+  RANDOM_INDEX_VECTORS
 } RandomPurpose;
 
 static inline uint64_t random_bits(uint64_t seed, RandomPurpose purpose, uint32_t major, uint32_t minor) {
