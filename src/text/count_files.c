@@ -106,12 +106,6 @@ static void write_pair(Line *line, int64_t index, const void *context) {
   line_text(line, weight_text(lines->rows->weights[index]));
 }
 
-// GloVe numbers words from 1.
-typedef struct {
-  int32_t word, context;
-  double weight;
-} GloveRecord;
-
 static void fill_records(const PairRows *rows, int64_t first, int64_t count, GloveRecord *records) {
   enum { PART = 1 << 14 };
   const Sparse *pattern = &rows->pattern;

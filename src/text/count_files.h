@@ -13,6 +13,12 @@ bool names_hdf5(const char *path);
 // Collective, as is all below. HDF5 keeps `notes`.
 Status vocabulary_write(Comm *comm, const Output *output, const Vocabulary *vocabulary, const cJSON *notes);
 
+// GloVe numbers words from 1.
+typedef struct {
+  int32_t word, context;
+  double weight;
+} GloveRecord;
+
 typedef enum { PAIRS_TABLE, PAIRS_HDF5, PAIRS_GLOVE } PairFormat;
 
 // The file is begun with its first rows, so that nothing lies about while they are counted.

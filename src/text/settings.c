@@ -26,7 +26,8 @@ Status budget_make(Job *job, const TextSettings *settings, Budget *budget) {
       memory, device_is_gpu(&job->device) ? GPU_ENTRIES : (int64_t)job->options.threads * THREAD_ENTRIES};
   TRY(comm_reduce_integers(&job->comm, least, LENGTH(least), COMM_MIN));
   memory = least[0];
-  *budget = (Budget){.text_bytes = smaller(memory / 32, MOST_TEXT_BYTES),
+  *budget = (Budget){.memory = memory,
+                     .text_bytes = smaller(memory / 32, MOST_TEXT_BYTES),
                      .table_words = smaller(memory / 256, MOST_TABLE_WORDS),
                      .token_bytes = memory / 8,
                      .batch_tokens = smaller(memory / 16 * 5 / TOKEN_BYTES, MOST_BATCH_TOKENS),

@@ -26,6 +26,7 @@ typedef struct {
 } Window;
 
 typedef struct {
+  int64_t memory;        // What the rest are shares of.
   int64_t text_bytes;    // Of a batch of text.
   int64_t table_words;   // The most that the table starts with.
   int64_t token_bytes;   // Of the corpus's tokens that stay in memory.
