@@ -1,18 +1,21 @@
 #include <stdio.h>
 
+#include "cli/export.h"
 #include "cli/factor.h"
 #include "cli/itemsets.h"
+#include "cli/text.h"
 #include "io/npy.h"
 #include "io/table.h"
 #include "itemsets/listing.h"
 
-static const Option OPTIONS[] = {
-    {"output", OPTION_TEXT, COMMON(output), "FILE",
-     "A .tsv or .csv file; .mtx for ratings; .npy for factors (default: standard output)", .letter = 'o'},
-    {"side", OPTION_CHOICE, FACTOR(side), NULL,
-     "Whose factors (default: both in a table, the items' in .npy)",
-     .choices = (const char *const[]){"users", "items", NULL}},
-    {0}};
+static const Option OPTIONS[] = {{"output", OPTION_TEXT, COMMON(output), "FILE",
+                                  "A .tsv or .csv file; .mtx for ratings; .npy for arrays; .txt, .bin or "
+                                  ".vec for GloVe and word2vec (default: standard output)",
+                                  .letter = 'o'},
+                                 {"side", OPTION_CHOICE, FACTOR(side), NULL,
+                                  "Whose factors (default: both in a table, the items' in .npy)",
+                                  .choices = (const char *const[]){"users", "items", NULL}},
+                                 {0}};
 
 typedef struct {
   const Model *model;
@@ -101,6 +104,11 @@ static Status run(Call *call) {
     return REFUSE("%s: --side is for a model, and this is none", call->operands[0]);
   if (strcmp(source.kind, TRANSACTIONS_KIND) == 0) return export_transactions(call);
   if (strcmp(source.kind, ITEMSETS_KIND) == 0) return export_itemsets(call, &source);
+  if (strcmp(source.kind, VOCABULARY_KIND) == 0) return export_vocabulary(call, &source);
+  if (strcmp(source.kind, COOCCURRENCE_KIND) == 0) return export_cooccurrence(call, &source);
+  if (holds_word_vectors(call->operands[0], source.kind)) return export_vectors(call);
+  if (strcmp(source.kind, SAMPLES_KIND) == 0) return export_samples(call);
+  if (strcmp(source.kind, CODES_KIND) == 0) return export_codes(call, &source);
   if (!has_extension(call->output.path, ".mtx")) TRY(call_check_table(call));
   Dataset ratings;
   TRY(factor_read_ratings(call, &(Design){.implicit = call->arguments->implicit}, call->operands[0],
@@ -112,7 +120,7 @@ static Status run(Call *call) {
 
 const Command export_command = {"export",
                                 {"FILE",
-                                 "Write ratings, transactions, itemsets or factors for other programs",
+                                 "Write stored data or results for other programs",
                                  "lode export model.h5 --side items -o items.npy",
                                  {OPTIONS, COUNT_OPTIONS, TEXT_OPTIONS, RUN_OPTIONS}},
                                 1,

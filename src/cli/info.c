@@ -1,7 +1,9 @@
 #include "cli/itemsets.h"
+#include "cli/text.h"
 #include "comm/partition.h"
 #include "io/dataset.h"
 #include "io/hdf5/anndata_read.h"
+#include "signal/sampled.h"
 
 static Status describe_model(Call *call, const Source *source) {
   cJSON *result = call->job->report.result;
@@ -48,13 +50,40 @@ static Status add_length(Call *call, const Source *source, const char *name, con
   return NULL;
 }
 
+static Status describe_word2vec(Call *call) {
+  WordVectors vectors;
+  TRY(text_read_vectors(call, call->operands[0], &vectors, NULL));
+  json_set_number(call->job->report.result, "words", vectors.count);
+  json_set_number(call->job->report.result, "dimensions", vectors.width);
+  return NULL;
+}
+
+// The sizes that a kind has names of its own for.
+static Status add_own_sizes(Call *call, const Source *source) {
+  static const struct {
+    const char *kind, *array, *rows, *columns;
+  } sizes[] = {{VOCABULARY_KIND, "obs/_index", "words", NULL},
+               {COOCCURRENCE_KIND, "obs/_index", "words", NULL},
+               {COOCCURRENCE_KIND, "X/indices", "pairs", NULL},
+               {VECTORS_KIND, VECTORS_ARRAY, "words", "dimensions"},
+               {SAMPLES_KIND, MEASUREMENTS_DATASET, "signals", "measurements"}};
+  for (int i = 0; i < LENGTH(sizes); i++) {
+    Slab slab = {0};
+    if (strcmp(source->kind, sizes[i].kind) != 0) continue;
+    TRY(source_describe(source, sizes[i].array, &slab));
+    json_set_number(call->job->report.result, sizes[i].rows, (double)slab.rows);
+    if (sizes[i].columns) json_set_number(call->job->report.result, sizes[i].columns, (double)slab.width);
+  }
+  return NULL;
+}
+
 // Whatever the kind: the shape of the AnnData, if it is one, and its notes.
 static Status describe_any(Call *call, const Source *source) {
   TRY(add_length(call, source, "obs/_index", "rows"));
   TRY(add_length(call, source, "var/_index", "columns"));
   TRY(add_length(call, source, "X/indices", "entries"));
   source_scalars(source, "uns", call->job->report.result);
-  return NULL;
+  return add_own_sizes(call, source);
 }
 
 static Status run(Call *call) {
@@ -64,10 +93,15 @@ static Status run(Call *call) {
   if (is_hdf5(call->operands[0])) TRY(source_open(&source, call->operands[0]));
   bool has_transactions = false;
   TRY(call_has_transactions(call, source.kind, &has_transactions));
-  const char *kind = has_transactions ? TRANSACTIONS_KIND : *source.kind ? source.kind : RATINGS_KIND;
+  bool is_word2vec = !*source.kind && holds_word_vectors(call->operands[0], source.kind);
+  const char *kind = has_transactions ? TRANSACTIONS_KIND
+                     : is_word2vec    ? VECTORS_KIND
+                     : *source.kind   ? source.kind
+                                      : RATINGS_KIND;
   json_set(result, "kind", cJSON_CreateString(kind));
   if (source.format) json_set_number(result, "format", source.format);
   TRY(has_transactions                  ? describe_transactions(call)
+      : is_word2vec                     ? describe_word2vec(call)
       : strcmp(kind, RATINGS_KIND) == 0 ? describe_ratings(call)
       : strcmp(kind, MODEL_KIND) == 0   ? describe_model(call, &source)
                                         : describe_any(call, &source));

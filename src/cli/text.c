@@ -21,8 +21,7 @@ const Option CORPUS_OPTIONS[] = {
 
 const Option VOCABULARY_OPTIONS[] = {{"min-count", OPTION_LONG, TEXT(settings.min_count), "N",
                                       "Leave out rarer words", "1", .lowest = 1, .highest = 0x1p62},
-                                     {"max-words", OPTION_LONG, TEXT(settings.max_words), "N",
-                                      "Keep only the most frequent words", .lowest = 1, .highest = 0x1p62},
+                                     MAX_WORDS_OPTION,
                                      {0}};
 
 const Option WINDOW_OPTIONS[] = {
@@ -38,7 +37,9 @@ const Option WINDOW_OPTIONS[] = {
      .help = "For what exceeds --memory (default: TMPDIR, or /tmp)"},
     {0}};
 
-static Status complete_settings(const Arguments *common, TextSettings *settings) {
+Status text_complete_settings(Call *call) {
+  const Arguments *common = call->arguments;
+  TextSettings *settings = &text_arguments(call)->settings;
   const char *encoding = common->encoding, *temporary = getenv("TMPDIR");
   bool is_utf8 = !encoding || strcasecmp(encoding, "UTF-8") == 0 || strcasecmp(encoding, "UTF8") == 0;
   settings->format.encoding = is_utf8 ? NULL : encoding;
@@ -64,17 +65,30 @@ static Status list_corpus(Call *call, CorpusFiles *files) {
   return output_prepare(&call->output, comm, call->arguments->output, files->paths, (int)files->count);
 }
 
+Status text_choose_device(Call *call, double core_seconds) {
+  Job *job = call->job;
+  bool moves_vectors = text_arguments(call)->moves_vectors && job->comm.size > 1;
+  // All work goes through one queue, and a context with fewer starts and ends sooner.
+  if (!moves_vectors) setenv("CUDA_DEVICE_MAX_CONNECTIONS", "1", false);
+  // Words and runs travel between hosts, so for those NCCL would be started for nothing.
+  if (!moves_vectors && job->options.collectives == COLLECTIVES_AUTO)
+    job->options.collectives = COLLECTIVES_MPI;
+  return job_choose_device(job, core_seconds);
+}
+
+double text_pair_seconds(const Call *call) {
+  // What a GPU would save: on the words, and on each place in the window.
+  const double word_seconds = 20e-9, place_seconds = 2e-9;
+  return word_seconds + place_seconds * text_arguments(call)->window.width;
+}
+
 Status text_count_words(Call *call, double core_seconds, Vocabulary *vocabulary, KeptTokens *kept) {
   Job *job = call->job;
   TextSettings *settings = &text_arguments(call)->settings;
   CorpusFiles files;
-  TRY(complete_settings(call->arguments, settings));
+  TRY(text_complete_settings(call));
   TRY(list_corpus(call, &files));
-  // All work goes through one queue, and a context with fewer starts and ends sooner.
-  setenv("CUDA_DEVICE_MAX_CONNECTIONS", "1", false);
-  // Words and runs travel between hosts, so NCCL would be started for nothing.
-  if (job->options.collectives == COLLECTIVES_AUTO) job->options.collectives = COLLECTIVES_MPI;
-  TRY(job_choose_device(job, core_seconds * (double)files.expected_bytes));
+  TRY(text_choose_device(call, core_seconds * (double)files.expected_bytes));
   TRY(vocabulary_count(job, &call->memory, &files, settings, vocabulary, kept));
   cJSON *result = job->report.result;
   json_set_number(result, "tokens", (double)vocabulary->tokens);
@@ -107,4 +121,12 @@ cJSON *text_notes(const Call *call) {
   for (int i = 0; notes && i < LENGTH(keys); i++)
     json_set(notes, keys[i], cJSON_Duplicate(cJSON_GetObjectItem(call->job->report.options, keys[i]), false));
   return notes;
+}
+
+Status text_read_vectors(Call *call, const char *path, WordVectors *vectors, cJSON *notes) {
+  int64_t repeats = 0;
+  TRY(word_vectors_read(&call->memory, path, vectors, &repeats, notes));
+  if (repeats)
+    job_say(call->job, "%s: left out %lld vectors of words that had one already", path, (long long)repeats);
+  return NULL;
 }

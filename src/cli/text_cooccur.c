@@ -1,8 +1,5 @@
 #include "cli/text.h"
 
-// What a GPU would save, for each byte: on the words, and on each place in the window.
-static const double WORD_SECONDS = 20e-9, PLACE_SECONDS = 2e-9;
-
 static const Option OPTIONS[] = {
     {"output", OPTION_TEXT, COMMON(output), "FILE",
      "A .h5, .tsv or .csv file, or .bin for GloVe (default: standard output)", .letter = 'o'},
@@ -27,8 +24,7 @@ static Status run(Call *call) {
   Vocabulary vocabulary;
   PairTotals totals = {0};
   TRY(names_hdf5(call->output.path) ? call_check_hdf5(call) : call_check_table(call));
-  TRY(text_count_words(call, WORD_SECONDS + PLACE_SECONDS * text_arguments(call)->window.width, &vocabulary,
-                       &kept));
+  TRY(text_count_words(call, text_pair_seconds(call), &vocabulary, &kept));
   TRY(write_pairs(call, &vocabulary, &kept, &totals));
   cJSON *result = call->job->report.result;
   json_set_number(result, "pairs", (double)totals.pairs);
