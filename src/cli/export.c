@@ -106,7 +106,9 @@ static Status run(Call *call) {
   if (strcmp(source.kind, ITEMSETS_KIND) == 0) return export_itemsets(call, &source);
   if (strcmp(source.kind, VOCABULARY_KIND) == 0) return export_vocabulary(call, &source);
   if (strcmp(source.kind, COOCCURRENCE_KIND) == 0) return export_cooccurrence(call, &source);
-  if (holds_word_vectors(call->operands[0], source.kind)) return export_vectors(call);
+  if (holds_word_vectors(call->operands[0], source.kind) ||
+      holds_word_vectors(call->output.path, source.kind))
+    return export_vectors(call);
   if (strcmp(source.kind, SAMPLES_KIND) == 0) return export_samples(call);
   if (strcmp(source.kind, CODES_KIND) == 0) return export_codes(call, &source);
   if (!has_extension(call->output.path, ".mtx")) TRY(call_check_table(call));

@@ -1,4 +1,6 @@
 #include <math.h>
+#include <stdio.h>
+#include <sys/stat.h>
 
 #include "cli/text.h"
 #include "text/vectors/embed.h"
@@ -243,12 +245,27 @@ static Status count_corpus(Run *run) {
                        &run->counts, &totals);
 }
 
+// As a corpus, such a table would give vectors of nonsense.
+static bool is_table_of_counts(const char *path) {
+  static const char *const headers[] = {"word\tcontext\tweight\n", "word,context,weight\n"};
+  char line[32] = "";
+  struct stat about;
+  FILE *file = stat(path, &about) == 0 && S_ISREG(about.st_mode) ? fopen(path, "re") : NULL;
+  bool found =
+      file && fgets(line, sizeof line, file) && (!strcmp(line, headers[0]) || !strcmp(line, headers[1]));
+  if (file) fclose(file);
+  return found;
+}
+
 static Status load_counts(Run *run) {
   SCOPED_SOURCE Source source = {0};
   Call *call = run->call;
   const char *stored = NULL;
   for (int i = 0; i < call->operand_count; i++)
     if (is_hdf5(call->operands[i]) || has_extension(call->operands[i], ".bin")) stored = call->operands[i];
+  if (is_table_of_counts(call->operands[0]))
+    return REFUSE("%s: this is a table of counts; `lode text cooccur` has to store them as .h5 or .bin",
+                  call->operands[0]);
   if (!stored) return count_corpus(run);
   if (call->operand_count > 1) return REFUSE("%s: stored counts have to be the only input", stored);
   TRY(text_complete_settings(call));

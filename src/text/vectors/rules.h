@@ -30,8 +30,9 @@ PORTABLE Shuffle shuffle_make(uint64_t key, uint32_t count) {
 
 PORTABLE uint32_t shuffled(const Shuffle *shuffle, uint32_t number) {
   do {
-    for (int round = 0; round < 3; round++) {
-      number = (number * 0x9e3779b1U + (uint32_t)(shuffle->key >> 16 * round)) & shuffle->mask;
+    for (int round = 0; round < 4; round++) {
+      number = (number * (round % 2 ? 0x846ca68bU : 0x7feb352dU) + (uint32_t)(shuffle->key >> 11 * round)) &
+               shuffle->mask;
       number ^= number >> shuffle->shift;
     }
   } while (number >= shuffle->count);
@@ -66,7 +67,7 @@ PORTABLE float inverse_root(float value) { return 1 / sqrtf(value); }
 // A gradient joins its sum before that divides it, so every step is bounded and nothing can overflow.
 PORTABLE GloveMove glove_move(const GlovePass *pass, float count, float product, float word_length,
                               float context_length, RowExtras *word, RowExtras *context) {
-  const float rate = 0.1F, bias_rate = 0.5F;
+  const float rate = 0.15F, bias_rate = 0.5F;
   float share = count < pass->x_max ? count / pass->x_max : 1, weight = sqrtf(share * sqrtf(share));
   float error = product + word->bias + context->bias - logf(count > FLT_MIN ? count : FLT_MIN);
   float gradient = weight * error, squared = gradient * gradient, mean = squared / (float)pass->dimensions;

@@ -128,6 +128,9 @@ static Status finish(Embedding *embedding, float *ordered) {
   TRY(orthonormalize(embedding, own, &space->own_basis));
   TRY(multiply(embedding, true));
   TRY(find_axes(embedding, own, 0.5));
+  cJSON *result = embedding->job->report.result;
+  json_set_number(result, "first_singular_value", sqrt(space->squares[own->width - 1]));
+  json_set_number(result, "last_singular_value", sqrt(fmax(0, space->squares[OVERSAMPLING])));
   embedding->kernels->transform(device, &space->own_basis, space->matrix, own);
   TRY(embedding_order(embedding, own, embedding->settings->dimensions, ordered));
   return settle_signs(embedding, ordered);
