@@ -287,6 +287,10 @@ static Status read_stored(Arena *arena, const char *path, WordVectors *vectors, 
   TRY(source_read(&source, arena, VECTORS_ARRAY, &slab));
   if (source_has(&source, "obs/count")) TRY(source_read(&source, arena, "obs/count", &counts));
   *vectors = (WordVectors){vectors->words, counts.values, (int)slab.width, .values = slab.values};
+  for (int64_t word = 0; word < words; word++) {
+    const char *fault = word_fault(name_span(&vectors->words, word));
+    if (fault) return REFUSE("%s, word %lld: %s", path, (long long)word + 1, fault);
+  }
   int64_t bad = words;
 #pragma omp parallel for reduction(min : bad)
   for (int64_t word = 0; word < words; word++)

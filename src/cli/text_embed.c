@@ -176,6 +176,7 @@ static Status adopt_counting_options(Run *run, const Source *source) {
 }
 
 static Status open_counts(Run *run, int64_t memory) {
+  TRY(embed_check_room(run->call->job, &run->arguments->settings, run->vocabulary.words.count));
   return counts_open(&run->counts, &run->call->job->comm, run->vocabulary.words.count, memory,
                      run->arguments->text.settings.scratch);
 }

@@ -1,11 +1,13 @@
 """`text embed`: each method against NumPy, on any ranks and memory, from any input, and interrupted."""
 
+import os
 import shutil
 from pathlib import Path
 
 import h5py
 import numpy as np
 import pytest
+from support.driver import Driver
 from support.resuming import CHECKPOINT, SHORTEST, STOPPED, in_legs, killed_often
 from text.reference import write
 from text.vectors import assert_same, count_matrix, ppmi, stored, topical_text, unit
@@ -191,6 +193,17 @@ def test_counts_beyond_memory(device, method, ranks):
         assert_same("v.h5", "whole.h5", 1e-4 if "svd" in method else 0)
 
 
+def test_vectors_that_cannot_fit_are_refused_before_the_pairs(lode):
+    words = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGESIZE") // (3 * 4096 * 4) + 1000
+    if words > 10**6:
+        pytest.skip("this machine has too much memory to fill quickly")
+    # Without pairs, a run that missed the lack of room would still not fill the machine.
+    write("c.txt", "\n".join(map(str, range(words))))
+    options = ("--min-count", 1, "--dimensions", 4096, "--device", "cpu")
+    run = lode.refuses([*EMBED, "c.txt", *options], f"{words} words of 4096 dimensions need", "GB", code=1)
+    assert "pairs" not in run.err
+
+
 @pytest.mark.parametrize("method", [SVD, INDEXING, GLOVE])
 def test_ranks_exchange_through_nccl(gpu, corpus, method):
     alone = gpu(*EMBED, corpus, *method, "-o", "alone.h5").result
@@ -202,17 +215,17 @@ def test_ranks_exchange_through_nccl(gpu, corpus, method):
         assert_same("v.h5", "alone.h5", 1e-4)
 
 
-@pytest.mark.parametrize("method", [(*SVD, "--context", "left"), INDEXING, GLOVE])
-def test_resumes_on_other_ranks_and_devices(device, lode, corpus, method):
+@pytest.mark.parametrize("method", [(*SVD, "--context", "left"), (*INDEXING, *FLAT), GLOVE])
+def test_resumes_on_other_ranks_and_devices(device, corpus, method):
     whole = device(*EMBED, corpus, *method, "-o", "whole.h5").result
-    legs = [(device, 0), (type(lode)("--device", "cpu"), 3), (device, 0, "--memory", "1M"), (device, 2)]
-    run, stops = in_legs(legs, *EMBED, corpus, *method, "-o", "v.h5", stops=4 if method == INDEXING else 3)
-    assert stops >= 3
+    legs = [(device, 0), (Driver("--device", "cpu"), 3), (device, 0, "--memory", "1M"), (device, 2)]
+    run, stops = in_legs(legs, *EMBED, corpus, *method, "-o", "v.h5", stops=3)
+    assert stops == 3
     if method == GLOVE:
         assert run.result["cost"] == pytest.approx(whole["cost"], abs=0.01)
         assert topic_purity("v.h5") > 0.95
     else:
-        assert_same("v.h5", "whole.h5", 0 if method == INDEXING else 1e-4)
+        assert_same("v.h5", "whole.h5", 1e-4 if "svd" in method else 0)
 
 
 def test_glove_on_one_thread_resumes_exactly(lode, corpus):

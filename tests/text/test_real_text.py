@@ -1,14 +1,11 @@
 """The counts that GloVe's programs and Python's unicodedata give on real text."""
 
-import gzip
-import re
 from pathlib import Path
 
 import numpy as np
 import pytest
 from text.reference import listed_words, stored_arrays
-
-DICTIONARY = Path("/usr/share/dictd/gcide.dict.dz")
+from text.vectors import dictionary_corpus
 
 
 def check_counts(device, corpus, options, totals, pair):
@@ -42,10 +39,7 @@ def test_matches_glove(device, data, name, options, totals, pair):
 
 
 def test_matches_glove_on_the_dictionary(device):
-    if not DICTIONARY.exists():
-        pytest.skip("dict-gcide is not installed")
-    paragraphs = re.split(b"\n\n+", gzip.decompress(DICTIONARY.read_bytes()))
-    Path("c.txt").write_bytes(b"\n".join(re.sub(b"[^a-z]+", b" ", paragraph.lower()) for paragraph in paragraphs))
+    Path("c.txt").write_bytes(dictionary_corpus())
     check_counts(device, "c.txt", "--min-count 5", [5417136, 46618, 13455148, 25237196.78], ("the", "of", 94372.1222))
 
 

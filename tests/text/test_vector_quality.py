@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 from support.driver import LODE
+from text.reference import write
 from text.vectors import dictionary_corpus, keyed_vectors
 
 # Analogies, WordSim-353 and SimLex-999.
@@ -39,6 +40,17 @@ def test_quality(device, data, dictionary, options, ranks):
     assert device("text", "embed", dictionary, *options.split(), "-o", "v.h5", ranks=ranks).result["words"] == 46618
     found = scores(device, data.parent / "text", "v.h5")
     assert all(ours >= theirs - slack for ours, theirs, slack in zip(found, EXPECTED[options], SLACK)), found
+
+
+@pytest.mark.parametrize("method", ["svd --context left", "glove --iterations 1", "random-indexing"])
+def test_counts_stay_within_the_memory_limit(lode, dictionary, method):
+    options = ("--method", *method.split(), "--dimensions", 6, "--device", "cpu", "--threads", 2, "-o", "v.h5")
+    idle = lode("text", "embed", write("c.txt", "a b\n" * 5), *options).report["peak_host_bytes"]
+    run = lode("text", "embed", dictionary, *options, "--memory", "20M", "--scratch", ".")
+    assert run.result["pairs"] * 12 > 4 * 20 * 2**20
+    # The words, as docs/text.md states them, and the vectors.
+    fixed = 220_000 * 100 + 46618 * (150 + 3 * 32 * 4)
+    assert run.report["peak_host_bytes"] < idle + 20 * 2**20 + fixed
 
 
 def test_the_default_beats_word2vec_and_gensim_agrees(lode, data, dictionary):

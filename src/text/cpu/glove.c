@@ -5,6 +5,18 @@
 
 enum { BLOCK_PAIRS = 512, AHEAD = 4, PAIRS_PER_WORKER = 2048 };
 
+// Other cores hold the frequent rows, and a plain prefetch would leave them their copies until the first
+// store.
+INLINE void prefetch_to_write(const float *row, int length) {
+  for (int k = 0; k < length; k += 64 / sizeof *row) {
+#ifdef __AVX2__
+    __asm__("prefetchw %0" : : "m"(row[k]));
+#else
+    __builtin_prefetch(row + k, 1);
+#endif
+  }
+}
+
 INLINE float update(const GlovePass *pass, Pair pair) {
   const int length = pass->words.stride - ROW_ALIGNMENT;
   float *word = row_of(&pass->words, pair.row), *context = row_of(&pass->contexts, pair.column);
@@ -39,8 +51,8 @@ static double update_block(const GlovePass *shared, const Shuffle *shuffle, int6
   double cost = 0;
   for (int i = -AHEAD; i < count; i++) {
     if (i + AHEAD < count) {
-      prefetch_row(row_of(&pass.words, block[i + AHEAD].row), pass.words.stride);
-      prefetch_row(row_of(&pass.contexts, block[i + AHEAD].column), pass.contexts.stride);
+      prefetch_to_write(row_of(&pass.words, block[i + AHEAD].row), pass.words.stride);
+      prefetch_to_write(row_of(&pass.contexts, block[i + AHEAD].column), pass.contexts.stride);
     }
     if (i >= 0) cost += update(&pass, block[i]);
   }

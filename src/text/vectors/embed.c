@@ -23,6 +23,24 @@ Status embed_check(const EmbedSettings *settings) {
   return settings->method == METHOD_SVD ? eigen_check() : NULL;
 }
 
+Status embed_check_room(const Job *job, const EmbedSettings *settings, int32_t words) {
+  const Comm *comm = &job->comm;
+  const Device *device = &job->device;
+  Device host;
+  device_open_cpu(&host);
+  double all = (double)words * settings->dimensions * sizeof(float), own = all / comm->size;
+  double working = own + (settings->method == METHOD_RANDOM_INDEXING ? 0 : all);
+  double on_host = comm->local_size * (own + (device_is_gpu(device) ? own : working));
+  double on_gpu = device_is_gpu(device) ? (double)divide_up(comm->local_size, device->present) * working : 0;
+  bool fits_gpu = on_gpu <= (double)device->memory_bytes;
+  size_t host_bytes = host.memory_bytes;
+  device_close(&host);
+  if (fits_gpu && on_host <= (double)host_bytes) return NULL;
+  return FAIL("%d words of %d dimensions need %.1f GB or more of the %s's %.1f GB; use fewer of either",
+              words, settings->dimensions, (fits_gpu ? on_host : on_gpu) / 1e9, fits_gpu ? "host" : "GPU",
+              (double)(fits_gpu ? host_bytes : device->memory_bytes) / 1e9);
+}
+
 double embed_core_seconds(const EmbedSettings *settings) {
   const double product = 0.3e-9, update = 1.5e-9, nonzero = 1e-9;
   return settings->method == METHOD_SVD     ? product * settings->dimensions * (2 * settings->iterations + 2)

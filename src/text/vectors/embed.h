@@ -24,6 +24,9 @@ const EmbeddingKernels *embedding_kernels(const Device *device);
 // Before the counting: fails if the method lacks a library.
 Status embed_check(const EmbedSettings *settings);
 
+// Fails, and says how much is needed, if the vectors cannot fit in the device or the host.
+Status embed_check_room(const Job *job, const EmbedSettings *settings, int32_t words);
+
 // What the method takes on one CPU core, for each pair.
 double embed_core_seconds(const EmbedSettings *settings);
 
