@@ -67,17 +67,14 @@ static Status copy_codes(const Source *source, const Array *data, const int64_t 
   for (int64_t first = 0, end = 0; first < file->signals; first = end) {
     SCOPED Arena scratch = {0};
     end = larger(first + 1, range_of(offsets, file->signals + 1, offsets[first] + PIECE_NUMBERS));
-    Slab atoms = {STORED_INT32,   offsets[file->signals],        0,
-                  offsets[first], offsets[end] - offsets[first], NULL};
-    Codes codes = {first, end - first, NEW(&scratch, int64_t, end - first + 1),
-                   .values = NEW(&scratch, double, atoms.count * file->parts)};
-    TRY(source_read(source, &scratch, "X/indices", &atoms));
-    TRY(array_read(data, atoms.first, atoms.count, codes.values));
-    codes.atoms = atoms.values;
-    for (int64_t i = first; i <= end; i++) codes.offsets[i - first] = offsets[i] - offsets[first];
-    for (int64_t i = 0; i < atoms.count; i++)
-      if ((uint32_t)codes.atoms[i] >= (uint32_t)file->atoms)
-        return source_damaged(source, "X", "has an index outside the matrix");
+    Sparse rows;
+    Slab place;
+    TRY(anndata_read_rows(source, &scratch, "X", (int64_t[]){file->signals, file->atoms}, offsets, first, end,
+                          &rows, &place));
+    Codes codes = {first, end - first, rows.offsets, rows.indices,
+                   .values = NEW(&scratch, double, rows.count * file->parts)};
+    TRY(arena_status(&scratch));
+    TRY(array_read(data, place.first, place.count, codes.values));
     TRY(codes_file_append(file, &codes));
   }
   return NULL;

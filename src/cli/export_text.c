@@ -36,7 +36,7 @@ Status export_cooccurrence(Call *call, const Source *source) {
 }
 
 Status export_vectors(Call *call) {
-  WordVectors vectors;
+  WordVectors vectors = {0};
   TRY(word_vectors_check(&call->output));
   if (call->job->comm.rank != 0) return NULL;
   cJSON *notes = cJSON_CreateObject();

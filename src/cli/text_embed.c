@@ -233,7 +233,7 @@ static Status count_corpus(Run *run) {
   if (text->settings.min_count < 0) text->settings.min_count = text->settings.vocabulary ? 1 : MIN_COUNT;
   json_set_number(call->job->report.options, "min_count", (double)text->settings.min_count);
   TRY(check_earlier(run));
-  // The pairs are shelved as they are counted, so the two share the limit.
+  // The pairs are put aside as they are counted, so the two share the limit.
   int64_t limit = text->common.memory;
   if (limit > 0) text->common.memory /= 2;
   TRY(text_count_words(call,

@@ -247,7 +247,7 @@ static Status score_similarity(Call *call, double *spearman) {
                    &ratings));
   TRY(open_space(call, true, &space));
   TRY(similarity_score(&space.vectors, &space.lookup, &ratings, &answered, spearman));
-  json_set_number(call->job->report.result, "pairs", (double)ratings.entries.count);
+  json_set_number(call->job->report.result, "pairs", (double)ratings.pile.held.count);
   json_set_number(call->job->report.result, "answered", (double)answered);
   return NULL;
 }

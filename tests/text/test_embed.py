@@ -280,7 +280,8 @@ def test_bad_usage_is_refused(lode, corpus, arguments, phrase):
 
 
 @pytest.mark.parametrize(
-    ("name", "value", "phrase"), [("data", -1, "negative"), ("data", np.nan, "not a number"), ("indices", 999, "outside")]
+    ("name", "value", "phrase"),
+    [("data", -1, "negative"), ("data", np.nan, "not a number"), ("indices", 999, "outside")],
 )
 def test_damaged_counts_are_refused(lode, corpus, name, value, phrase):
     lode("text", "cooccur", corpus, "-o", "counts.h5")

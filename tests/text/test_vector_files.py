@@ -86,7 +86,9 @@ def test_files_from_elsewhere(lode, name, content):
 
 
 def test_words_may_have_spaces_or_repeat(lode):
-    run = assert_reads_as(lode, write("v.vec", "a 1 2\n. . . 3 4\na 5 6\nlong 7 8\n"), ["a", ". . .", "long"], [[1, 2], [3, 4], [7, 8]])
+    run = assert_reads_as(
+        lode, write("v.vec", "a 1 2\n. . . 3 4\na 5 6\nlong 7 8\n"), ["a", ". . .", "long"], [[1, 2], [3, 4], [7, 8]]
+    )
     assert "left out 1 vectors" in run.err
     lode.refuses(["export", "read.h5", "-o", "out.vec"], "word 2 has a space")
 

@@ -31,7 +31,10 @@ def dictionary(tmp_path_factory, data):
 def scores(lode, folder, vectors):
     analogies = lode("text", "analogy", vectors, "--questions", folder / "questions-words.txt.gz").result
     assert (analogies["questions"], analogies["answered"]) == (19544, 8322)
-    return [analogies["accuracy"], *(lode("text", "similarity", vectors, folder / name).result["spearman"] for name in RATED)]
+    return [
+        analogies["accuracy"],
+        *(lode("text", "similarity", vectors, folder / name).result["spearman"] for name in RATED),
+    ]
 
 
 @pytest.mark.parametrize("ranks", [0, 3])

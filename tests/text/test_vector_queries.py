@@ -24,13 +24,17 @@ def write_questions(count=600):
     random = np.random.default_rng(1)
     questions = [[f"aé{i}", f"B{i}", f"AÉ{j}", f"b{j}"] for i, j in random.integers(0, 210, (count, 2)) if i != j]
     sections = {name: questions[i :: len(SECTIONS)] for i, name in enumerate(SECTIONS)}
-    write("q.txt", "".join(f": {name}\n" + "".join(" ".join(q) + "\n" for q in part) for name, part in sections.items()))
+    write(
+        "q.txt", "".join(f": {name}\n" + "".join(" ".join(q) + "\n" for q in part) for name, part in sections.items())
+    )
     return sections
 
 
 def write_pairs(count=300):
     random = np.random.default_rng(2)
-    pairs = [(f"Aé{i}", f"b{i + shift}", random.integers(3) - shift) for i, shift in random.integers(0, [210, 2], (count, 2))]
+    pairs = [
+        (f"Aé{i}", f"b{i + shift}", random.integers(3) - shift) for i, shift in random.integers(0, [210, 2], (count, 2))
+    ]
     write("p.tsv", "# A title\n# Word 1\tWord 2\tHuman (mean)\n" + "".join(f"{a}\t{b}\t{r}\n" for a, b, r in pairs))
     return pairs
 
@@ -69,7 +73,9 @@ def test_questions(device, ranks):
         correct = 0
         for a, b, c, answer in known:
             given = [i for i, word in enumerate(words) if word.lower() in (words[a], words[b], words[c])]
-            correct += words[ranking(values, values[b] - values[a] + values[c], given, 1)[0][0]].lower() == words[answer]
+            correct += (
+                words[ranking(values, values[b] - values[a] + values[c], given, 1)[0][0]].lower() == words[answer]
+            )
         table[name] = np.array([len(questions), len(known), correct])
     table |= {"semantic": table["family"] + table["capitals"], "syntactic": table["gram1-plural"]}
     table["overall"] = questions, answered, correct = table["semantic"] + table["syntactic"]

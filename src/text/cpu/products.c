@@ -68,7 +68,7 @@ void VARIANT(add_indices)(Device *device, const WeightedPairs *pairs, const Inde
         if (i + AHEAD < count) __builtin_prefetch(indices->positions + block[i + AHEAD].column * nonzeros);
         const uint16_t *positions = indices->positions + block[i].column * nonzeros;
         float *row = row_of(result, block[i].row), weight = block[i].count;
-        for (int k = 0; k < nonzeros; k++, weight = -weight) row[positions[k]] += weight;
+        for (int k = 0; k < nonzeros; k++) row[positions[k]] += k % 2 ? -weight : weight;
       }
   }
 }

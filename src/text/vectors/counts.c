@@ -10,9 +10,9 @@ static Status reserve_incoming(Counts *counts) {
 }
 
 Status counts_open(Counts *counts, Comm *comm, int32_t words, int64_t memory_bytes, const char *scratch) {
-  Shelf shelf = {.spool = spool_make(scratch, memory_bytes / 4)};
-  *counts = (Counts){.rows.shelf = shelf,
-                     .columns.shelf = shelf,
+  Stock stock = {.spool = spool_make(scratch, memory_bytes / 4)};
+  *counts = (Counts){.rows.stock = stock,
+                     .columns.stock = stock,
                      .room = larger(LEAST_ROOM, smaller(MOST_ROOM, memory_bytes / 4 / BUFFERED_PAIR_BYTES)),
                      .memory_bytes = memory_bytes};
   counts->rows.sums = NEW(&counts->memory, double, words);
@@ -27,8 +27,8 @@ static void free_buffers(Counts *counts) {
 }
 
 void counts_close(Counts *counts) {
-  shelf_clear(&counts->rows.shelf);
-  shelf_clear(&counts->columns.shelf);
+  stock_clear(&counts->rows.stock);
+  stock_clear(&counts->columns.stock);
   free_buffers(counts);
   arena_free(&counts->memory);
 }
@@ -111,20 +111,20 @@ static Status sort_by_row(Counts *counts, int64_t count) {
                     offsets);
 }
 
-static Status shelve(Counts *counts, Layout *layout, int64_t count, uint64_t *asymmetry) {
+static Status add_to_stock(Counts *counts, Orientation *orientation, int64_t count, uint64_t *asymmetry) {
   if (counts->owners.comm->size > 1) TRY(send_to_owners(counts, &count));
-  bool rising = survey(counts->incoming.pairs, count, layout->sums, asymmetry);
+  bool rising = survey(counts->incoming.pairs, count, orientation->sums, asymmetry);
   if (!rising) TRY(sort_by_row(counts, count));
   for (int64_t parts = divide_up(count, counts->room), part = 0; part < parts; part++)
-    TRY(shelf_add(&layout->shelf, rising ? counts->incoming.pairs : counts->sorted.pairs,
+    TRY(stock_add(&orientation->stock, rising ? counts->incoming.pairs : counts->sorted.pairs,
                   (int64_t[]){share_start(count, parts, part), share_start(count, parts, part + 1)},
-                  layout->shelf.batch_count, 1));
+                  orientation->stock.batch_count, 1));
   return reserve_incoming(counts);
 }
 
 Status counts_add_incoming(Counts *counts, int64_t count) {
   counts->pairs += count;
-  return shelve(counts, &counts->rows, count, &counts->asymmetry);
+  return add_to_stock(counts, &counts->rows, count, &counts->asymmetry);
 }
 
 static void fill_pairs(const PairRows *rows, const int32_t *row_numbers, int64_t first, int64_t end,
@@ -164,43 +164,43 @@ Status counts_finish(Counts *counts) {
   return comm_share(comm, counts->rows.sums, counts->owners.bounds, sizeof(double));
 }
 
-Status counts_transpose(Counts *counts, Layout **columns) {
+Status counts_transpose(Counts *counts, Orientation **columns) {
   *columns = counts->asymmetry ? &counts->columns : &counts->rows;
   if (!counts->asymmetry) return NULL;
-  const Shelf *shelf = &counts->rows.shelf;
-  int64_t rounds = shelf->batch_count;
+  const Stock *stock = &counts->rows.stock;
+  int64_t rounds = stock->batch_count;
   counts->columns.sums = NEW(&counts->memory, double, counts->owners.words);
   TRY(arena_status(&counts->memory));
   TRY(reserve_incoming(counts));
   TRY(comm_reduce_integers(counts->owners.comm, &rounds, 1, COMM_MAX));
   for (int64_t batch = 0; batch < rounds; batch++) {
-    int64_t count = batch < shelf->batch_count ? shelf->batches[batch].count : 0;
-    if (count) TRY(shelf_read(shelf, batch, &counts->buffers, &counts->incoming));
+    int64_t count = batch < stock->batch_count ? stock->batches[batch].count : 0;
+    if (count) TRY(stock_read(stock, batch, &counts->buffers, &counts->incoming));
     Pair *pairs = counts->incoming.pairs;
 #pragma omp parallel for
     for (int64_t i = 0; i < count; i++) pairs[i] = (Pair){pairs[i].column, pairs[i].row, pairs[i].count};
-    TRY(shelve(counts, &counts->columns, count, &(uint64_t){0}));
+    TRY(add_to_stock(counts, &counts->columns, count, &(uint64_t){0}));
   }
   free_buffers(counts);
   return comm_share(counts->owners.comm, counts->columns.sums, counts->owners.bounds, sizeof(double));
 }
 
-Status counts_scatter(Counts *counts, uint64_t seed, Shelf *shelf, int64_t *groups) {
+Status counts_scatter(Counts *counts, uint64_t seed, Stock *stock, int64_t *groups) {
   SCOPED Arena scratch = {0};
   const Owners *owners = &counts->owners;
   const int size = owners->comm->size;
-  Shelf *rows = &counts->rows.shelf;
-  *shelf = (Shelf){.spool = counts->columns.shelf.spool};
+  Stock *rows = &counts->rows.stock;
+  *stock = (Stock){.spool = counts->columns.stock.spool};
   int64_t share = *groups =
       larger(1, divide_up(rows->spool.size / (int64_t)sizeof(Pair) / size, counts->room));
   int64_t *offsets = NEW(&scratch, int64_t, size * share + 1);
   TRY(arena_status(&scratch));
   TRY(reserve_incoming(counts));
   // All batches are there, even if this rank has no pairs.
-  TRY(shelf_add(shelf, counts->incoming.pairs, offsets, 0, size * share));
+  TRY(stock_add(stock, counts->incoming.pairs, offsets, 0, size * share));
   for (int64_t batch = 0; batch < rows->batch_count; batch++) {
     int64_t count = rows->batches[batch].count;
-    TRY(shelf_read(rows, batch, &counts->buffers, &counts->incoming));
+    TRY(stock_read(rows, batch, &counts->buffers, &counts->incoming));
     TRY(reserve_sorting(counts, count));
     const Pair *pairs = counts->incoming.pairs;
 #pragma omp parallel for
@@ -210,10 +210,10 @@ Status counts_scatter(Counts *counts, uint64_t seed, Shelf *shelf, int64_t *grou
           (int32_t)(range_of(owners->bounds, size, pairs[i].column) * share + (random * share >> 32));
     }
     TRY(pairs_sort(pairs, counts->keys, count, (int32_t)(size * share), counts->sorted.pairs, offsets));
-    TRY(shelf_add(shelf, counts->sorted.pairs, offsets, 0, size * share));
-    spool_drop(&rows->spool, shelf->spool.size);
+    TRY(stock_add(stock, counts->sorted.pairs, offsets, 0, size * share));
+    spool_drop(&rows->spool, stock->spool.size);
   }
-  shelf_clear(rows);
+  stock_clear(rows);
   free_buffers(counts);
   return NULL;
 }

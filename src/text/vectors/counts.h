@@ -1,20 +1,20 @@
-// The co-occurrence matrix as the methods use it: each rank shelves the rows that it owns. All is collective.
+// The co-occurrence matrix as the methods use it: each rank stocks the rows that it owns. All is collective.
 #pragma once
 
 #include "text/cooccur.h"
 #include "text/vectors/owners.h"
-#include "text/vectors/shelf.h"
+#include "text/vectors/stock.h"
 
 // The matrix, or its transpose. Rows rise within each batch.
 typedef struct {
-  Shelf shelf;
+  Stock stock;
   double *sums;  // Of all rows.
-} Layout;
+} Orientation;
 
 typedef struct {
   Owners owners;
-  Layout rows, columns;  // The latter is empty until counts_transpose, and if the matrix is symmetric.
-  int64_t room;          // Pairs in a batch.
+  Orientation rows, columns;  // The latter is empty until counts_transpose, and if the matrix is symmetric.
+  int64_t room;               // Pairs in a batch.
   int64_t memory_bytes;
   // After counts_finish, these are of all ranks.
   int64_t pairs;
@@ -37,7 +37,7 @@ Status counts_add_incoming(Counts *counts, int64_t count);
 Status counts_finish(Counts *counts);
 
 // Sets `columns` to the transpose, which is made if the matrix differs from it.
-Status counts_transpose(Counts *counts, Layout **columns);
+Status counts_transpose(Counts *counts, Orientation **columns);
 
-// Moves the pairs to `shelf`: `groups` batches for the columns of each rank in turn, chosen at random.
-Status counts_scatter(Counts *counts, uint64_t seed, Shelf *shelf, int64_t *groups);
+// Moves the pairs to `stock`: `groups` batches for the columns of each rank in turn, chosen at random.
+Status counts_scatter(Counts *counts, uint64_t seed, Stock *stock, int64_t *groups);

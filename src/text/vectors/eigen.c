@@ -7,19 +7,23 @@
 
 typedef __typeof__(LAPACKE_dsyevd) Solver;
 
-static Status load(Solver **solver) {
+// NULL if it is missing, which dlerror then explains.
+static Solver *load(void) {
   // OpenBLAS's own threads would go on spinning beside ours.
   setenv("OPENBLAS_NUM_THREADS", "1", false);
   void *library = dlopen("liblapacke.so.3", RTLD_LAZY);
-  if (library && (*(void **)solver = dlsym(library, "LAPACKE_dsyevd"))) return NULL;
-  return FAIL("--method svd needs LAPACKE: %s", dlerror());
+  Solver *solver = NULL;
+  if (library) *(void **)&solver = dlsym(library, "LAPACKE_dsyevd");
+  return solver;
 }
 
-Status eigen_check(void) { return load(&(Solver *){NULL}); }
+static Status missing(void) { return FAIL("--method svd needs LAPACKE: %s", dlerror()); }
+
+Status eigen_check(void) { return load() ? NULL : missing(); }
 
 Status eigen_solve(double *matrix, int size, int stride, double *values) {
-  Solver *solver = NULL;
-  TRY(load(&solver));
+  Solver *solver = load();
+  if (!solver) return missing();
   // To LAPACK our rows are columns.
   lapack_int code = solver(LAPACK_COL_MAJOR, 'V', 'L', size, matrix, stride, values);
   return code ? FAIL("LAPACK found no eigenvectors (dsyevd gave %d)", (int)code) : NULL;

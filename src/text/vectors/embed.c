@@ -24,21 +24,14 @@ Status embed_check(const EmbedSettings *settings) {
 }
 
 Status embed_check_room(const Job *job, const EmbedSettings *settings, int32_t words) {
-  const Comm *comm = &job->comm;
-  const Device *device = &job->device;
-  Device host;
-  device_open_cpu(&host);
-  double all = (double)words * settings->dimensions * sizeof(float), own = all / comm->size;
+  double all = (double)words * settings->dimensions * sizeof(float), own = all / job->comm.size;
   double working = own + (settings->method == METHOD_RANDOM_INDEXING ? 0 : all);
-  double on_host = comm->local_size * (own + (device_is_gpu(device) ? own : working));
-  double on_gpu = device_is_gpu(device) ? (double)divide_up(comm->local_size, device->present) * working : 0;
-  bool fits_gpu = on_gpu <= (double)device->memory_bytes;
-  size_t host_bytes = host.memory_bytes;
-  device_close(&host);
-  if (fits_gpu && on_host <= (double)host_bytes) return NULL;
-  return FAIL("%d words of %d dimensions need %.1f GB or more of the %s's %.1f GB; use fewer of either",
-              words, settings->dimensions, (fits_gpu ? on_host : on_gpu) / 1e9, fits_gpu ? "host" : "GPU",
-              (double)(fits_gpu ? host_bytes : device->memory_bytes) / 1e9);
+  bool is_gpu = device_is_gpu(&job->device), lacks_gpu = is_gpu && working > (double)job_device_bytes(job);
+  double needed = lacks_gpu ? working : own + (is_gpu ? own : working);
+  double room = (double)(lacks_gpu ? job_device_bytes(job) : job_host_bytes(job));
+  if (needed <= room) return NULL;
+  return FAIL("%d words of %d dimensions need %.1f GB of %s memory or more, and a rank has %.1f GB", words,
+              settings->dimensions, needed / 1e9, lacks_gpu ? "device" : "host", room / 1e9);
 }
 
 double embed_core_seconds(const EmbedSettings *settings) {
@@ -50,7 +43,7 @@ double embed_core_seconds(const EmbedSettings *settings) {
 
 static void embedding_close(Embedding *embedding) {
   loader_close(&embedding->loader);
-  shelf_clear(&embedding->shelf);
+  stock_clear(&embedding->stock);
   arena_free(&embedding->device_memory);
   arena_free(&embedding->memory);
 }
@@ -65,7 +58,7 @@ static Status start(Embedding *embedding, const Method *method) {
   return device_finish(device);
 }
 
-static const char *const STATE_NAMES[STATE_LIMIT] = {"words", "contexts"};
+static const char *state_name(int part) { return part ? "contexts" : "words"; }
 
 // A part of the state as a checkpoint has it: in the words' order, which any number of ranks can share out.
 static Slab slab_of(const Embedding *embedding, const Vectors *state) {
@@ -87,7 +80,7 @@ static Status save(void *context, Store *store, Arena *arena, cJSON *notes) {
     slab.values = NEW(arena, float, slab.count *slab.width);
     TRY(arena_status(arena));
     TRY(embedding_order(embedding, state, state->width, slab.values));
-    store_array(store, STATE_NAMES[i], slab);
+    store_array(store, state_name(i), slab);
   }
   return NULL;
 }
@@ -103,7 +96,7 @@ static Status recall(Embedding *embedding, const Checkpoint *checkpoint) {
     Slab slab = slab_of(embedding, state);
     int64_t floats = (int64_t)state->count * state->stride;
     float *owned = NEW(&scratch, float, floats);
-    TRY(source_read(&checkpoint->source, &scratch, STATE_NAMES[i], &slab));
+    TRY(source_read(&checkpoint->source, &scratch, state_name(i), &slab));
     TRY(owners_from_ordered(embedding->owners,
                             &(TwoOrders){owned, slab.values, state->width, state->stride}));
     device_upload(&embedding->job->device, state->values, 0, owned, floats * sizeof(float));

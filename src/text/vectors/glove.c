@@ -34,12 +34,12 @@ static Status start(Embedding *embedding) {
   float size = 0.5F / (float)dimensions;
   TRY(embedding_randomize(embedding, &embedding->state[WORDS], dimensions, size, RANDOM_WORD_VECTORS));
   TRY(embedding_randomize(embedding, &embedding->state[CONTEXTS], dimensions, size, RANDOM_CONTEXT_VECTORS));
-  TRY(counts_scatter(embedding->counts, embedding->job->options.seed, &embedding->shelf, &descent->groups));
+  TRY(counts_scatter(embedding->counts, embedding->job->options.seed, &embedding->stock, &descent->groups));
   // Batches that stay on a GPU go there now, so that the first iteration takes as long as the others.
-  for (int64_t batch = 0; batch < embedding->shelf.batch_count && embedding->loader.spare_bytes > 0;
+  for (int64_t batch = 0; batch < embedding->stock.batch_count && embedding->loader.spare_bytes > 0;
        batch++) {
-    TRY(loader_fetch(&embedding->loader, &embedding->shelf, batch, &pass->pairs));
-    if (!embedding->shelf.batches[batch].resident) break;
+    TRY(loader_fetch(&embedding->loader, &embedding->stock, batch, &pass->pairs));
+    if (!embedding->stock.batches[batch].resident) break;
   }
   return NULL;
 }
@@ -53,8 +53,8 @@ static Status step(Embedding *embedding, int iteration) {
   for (int turn = 0; turn < job->comm.size; turn++) {
     int part = (job->comm.rank + turn) % job->comm.size;
     for (int64_t batch = part * descent->groups; batch < (part + 1) * descent->groups; batch++) {
-      TRY(loader_fetch(&embedding->loader, &embedding->shelf, batch, &pass->pairs));
-      pass->count = (uint32_t)embedding->shelf.batches[batch].count;
+      TRY(loader_fetch(&embedding->loader, &embedding->stock, batch, &pass->pairs));
+      pass->count = (uint32_t)embedding->stock.batches[batch].count;
       pass->key = random_bits(job->options.seed, RANDOM_SHUFFLE, iteration, (uint32_t)batch);
       embedding->kernels->glove(&job->device, pass);
     }

@@ -44,7 +44,7 @@ static Status start(Embedding *embedding) {
   indexing->indices.positions =
       device_view(&embedding->device_memory, positions, owners->words * nonzeros, sizeof *positions);
   if (settings->weighting == WEIGHTING_PPMI)
-    TRY(embedding_weigh(embedding, &(Layout *){NULL}, &indexing->pairs));
+    TRY(embedding_weigh(embedding, &(Orientation *){NULL}, &indexing->pairs));
   // Most batches are needed once.
   embedding->loader.spare_bytes = 0;
   return embedding_allocate(embedding, owners->count, settings->dimensions, embedding->state);
@@ -56,13 +56,13 @@ static int32_t first_row_of(const Owners *owners, int step) {
 
 static Status step(Embedding *embedding, int number) {
   Indexing *indexing = embedding->own;
-  Shelf *shelf = &embedding->counts->rows.shelf;
+  Stock *stock = &embedding->counts->rows.stock;
   int32_t begin = indexing->indices.begin_row = first_row_of(embedding->owners, number);
   int32_t end = indexing->indices.end_row = first_row_of(embedding->owners, number + 1);
-  for (int64_t batch = 0; batch < shelf->batch_count; batch++) {
-    if (shelf->batches[batch].highest_row < begin || shelf->batches[batch].lowest_row >= end) continue;
-    TRY(loader_fetch(&embedding->loader, shelf, batch, &indexing->pairs.pairs));
-    indexing->pairs.count = shelf->batches[batch].count;
+  for (int64_t batch = 0; batch < stock->batch_count; batch++) {
+    if (stock->batches[batch].highest_row < begin || stock->batches[batch].lowest_row >= end) continue;
+    TRY(loader_fetch(&embedding->loader, stock, batch, &indexing->pairs.pairs));
+    indexing->pairs.count = stock->batches[batch].count;
     embedding->kernels->add_indices(&embedding->job->device, &indexing->pairs, &indexing->indices,
                                     embedding->state);
   }

@@ -59,7 +59,7 @@ Status embedding_order(Embedding *embedding, const Vectors *own, int width, floa
 }
 
 // PMI is the logarithm of count × (the sum of smoothed columns) / (row × smoothed column).
-Status embedding_weigh(Embedding *embedding, Layout **columns, WeightedPairs *pairs) {
+Status embedding_weigh(Embedding *embedding, Orientation **columns, WeightedPairs *pairs) {
   const int32_t words = embedding->owners->words;
   TRY(counts_transpose(embedding->counts, columns));
   const double *row_sums = embedding->counts->rows.sums, *column_sums = (*columns)->sums;

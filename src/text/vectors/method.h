@@ -21,7 +21,7 @@ typedef struct {
   int state_count;
   double cost;
   void *own;
-  Shelf shelf;  // For the method's use.
+  Stock stock;  // For the method's use.
   Arena memory, device_memory;
 } Embedding;
 
@@ -55,4 +55,4 @@ static inline int32_t embedding_ordered_rows(const Embedding *embedding) {
 Status embedding_order(Embedding *embedding, const Vectors *own, int width, float *ordered);
 
 // Sets the scales that make the counts' weights positive PMI. `columns` is as in counts_transpose.
-Status embedding_weigh(Embedding *embedding, Layout **columns, WeightedPairs *pairs);
+Status embedding_weigh(Embedding *embedding, Orientation **columns, WeightedPairs *pairs);

@@ -117,7 +117,7 @@ static void rank_side(Scores *scores, int64_t count, int side) {
 Status similarity_score(const WordVectors *vectors, const Lookup *lookup, const Triples *ratings,
                         int64_t *answered, double *spearman) {
   SCOPED Arena scratch = {0};
-  const Entries *pairs = &ratings->entries;
+  const Entries *pairs = &ratings->pile.held;
   int32_t *firsts = NULL, *seconds = NULL;
   Scores *scores = NEW(&scratch, Scores, pairs->count);
   TRY(lookup_find(lookup, &scratch, &ratings->row_names, &(Names){0}, &firsts));

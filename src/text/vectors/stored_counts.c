@@ -25,21 +25,16 @@ static bool is_count(double weight) { return weight >= 0 && weight <= FLT_MAX; }
 static Status read_piece(const Source *source, const int64_t *offsets, int32_t words, int32_t first,
                          int32_t end, PairSink *sink, void *context) {
   SCOPED Arena scratch = {0};
-  Slab columns = {STORED_INT32, offsets[words], 0, offsets[first], offsets[end] - offsets[first], NULL};
-  Slab weights = columns;
+  PairRows rows;
+  Slab weights;
+  TRY(anndata_read_rows(source, &scratch, "X", (int64_t[]){words, words}, offsets, first, end, &rows.pattern,
+                        &weights));
   weights.type = STORED_DOUBLE;
-  int64_t *starts = NEW(&scratch, int64_t, end - first + 1);
-  TRY(source_read(source, &scratch, "X/indices", &columns));
   TRY(source_read(source, &scratch, "X/data", &weights));
-  for (int32_t row = first; row <= end; row++) starts[row - first] = offsets[row] - offsets[first];
-  PairRows rows = {{first, end - first, columns.count, starts, .indices = columns.values}, weights.values};
-  int outside = 0, wrong = 0;
-#pragma omp parallel for reduction(| : outside, wrong)
-  for (int64_t at = 0; at < columns.count; at++) {
-    outside |= (uint32_t)rows.pattern.indices[at] >= (uint32_t)words;
-    wrong |= !is_count(rows.weights[at]);
-  }
-  if (outside) return source_damaged(source, "X", "has an index outside the matrix");
+  rows.weights = weights.values;
+  int wrong = 0;
+#pragma omp parallel for reduction(| : wrong)
+  for (int64_t at = 0; at < weights.count; at++) wrong |= !is_count(rows.weights[at]);
   if (wrong) return source_damaged(source, "X", "has a count that is negative, too large or not a number");
   return sink(context, &rows);
 }

@@ -10,7 +10,7 @@ enum { OVERSAMPLING = 10 };
 static const double NEGLIGIBLE = 1e-12;
 
 typedef struct {
-  Layout *columns;
+  Orientation *columns;
   WeightedPairs weights;
   Vectors basis, own_basis;  // The first has all words.
   double *products, *axes, *squares;
@@ -74,7 +74,7 @@ static Status orthonormalize(Embedding *embedding, const Vectors *from, const Ve
 static Status multiply(Embedding *embedding, bool transposed) {
   const Subspace *space = embedding->own;
   Device *device = &embedding->job->device;
-  Shelf *shelf = transposed ? &space->columns->shelf : &embedding->counts->rows.shelf;
+  Stock *stock = transposed ? &space->columns->stock : &embedding->counts->rows.stock;
   WeightedPairs pairs = space->weights;
   if (transposed) {
     pairs.row_scales = space->weights.column_scales;
@@ -83,9 +83,9 @@ static Status multiply(Embedding *embedding, bool transposed) {
   TRY(link_share(&embedding->job->link, space->basis.values, embedding->owners->bounds,
                  space->basis.stride * sizeof(float)));
   embedding->kernels->clear(device, embedding->state);
-  for (int64_t batch = 0; batch < shelf->batch_count; batch++) {
-    TRY(loader_fetch(&embedding->loader, shelf, batch, &pairs.pairs));
-    pairs.count = shelf->batches[batch].count;
+  for (int64_t batch = 0; batch < stock->batch_count; batch++) {
+    TRY(loader_fetch(&embedding->loader, stock, batch, &pairs.pairs));
+    pairs.count = stock->batches[batch].count;
     embedding->kernels->multiply(device, &pairs, &space->basis, embedding->state);
   }
   return NULL;

@@ -1,4 +1,4 @@
-#include "text/vectors/shelf.h"
+#include "text/vectors/stock.h"
 
 #include "core/sparse.h"
 
@@ -31,10 +31,10 @@ Status pairs_sort(const Pair *pairs, const int32_t *keys, int64_t count, int32_t
   return NULL;
 }
 
-void shelf_clear(Shelf *shelf) {
-  spool_clear(&shelf->spool);
-  arena_free(&shelf->memory);
-  *shelf = (Shelf){.spool = shelf->spool};
+void stock_clear(Stock *stock) {
+  spool_clear(&stock->spool);
+  arena_free(&stock->memory);
+  *stock = (Stock){.spool = stock->spool};
 }
 
 static void *grown(Arena *arena, void *array, int64_t *room, int64_t wanted, size_t unit) {
@@ -43,44 +43,44 @@ static void *grown(Arena *arena, void *array, int64_t *room, int64_t wanted, siz
   return arena_resize(arena, array, kept, *room = 2 * wanted, unit);
 }
 
-Status shelf_add(Shelf *shelf, const Pair *pairs, const int64_t *offsets, int64_t first, int64_t count) {
-  shelf->batch_count = larger(shelf->batch_count, first + count);
-  shelf->batches =
-      grown(&shelf->memory, shelf->batches, &shelf->batch_room, shelf->batch_count, sizeof(Batch));
-  shelf->stretches = grown(&shelf->memory, shelf->stretches, &shelf->stretch_room,
-                           shelf->stretch_count + count, sizeof(Stretch));
-  TRY(arena_status(&shelf->memory));
-  int64_t start = shelf->spool.size / (int64_t)sizeof(Pair) - offsets[0];
+Status stock_add(Stock *stock, const Pair *pairs, const int64_t *offsets, int64_t first, int64_t count) {
+  stock->batch_count = larger(stock->batch_count, first + count);
+  stock->batches =
+      grown(&stock->memory, stock->batches, &stock->batch_room, stock->batch_count, sizeof(Batch));
+  stock->stretches = grown(&stock->memory, stock->stretches, &stock->stretch_room,
+                           stock->stretch_count + count, sizeof(Stretch));
+  TRY(arena_status(&stock->memory));
+  int64_t start = stock->spool.size / (int64_t)sizeof(Pair) - offsets[0];
   for (int64_t i = 0; i < count; i++) {
-    Batch *batch = &shelf->batches[first + i];
+    Batch *batch = &stock->batches[first + i];
     int64_t length = offsets[i + 1] - offsets[i];
     if (!length) continue;
-    shelf->stretches[shelf->stretch_count++] = (Stretch){start + offsets[i], length, batch->last_stretch};
+    stock->stretches[stock->stretch_count++] = (Stretch){start + offsets[i], length, batch->last_stretch};
     *batch = (Batch){batch->count + length, pairs[offsets[i]].row, pairs[offsets[i + 1] - 1].row,
-                     shelf->stretch_count, NULL};
+                     stock->stretch_count, NULL};
   }
-  return spool_append(&shelf->spool, pairs + offsets[0],
+  return spool_append(&stock->spool, pairs + offsets[0],
                       (offsets[count] - offsets[0]) * (int64_t)sizeof(Pair));
 }
 
-Status shelf_read(const Shelf *shelf, int64_t batch, Arena *arena, PairBuffer *buffer) {
+Status stock_read(const Stock *stock, int64_t batch, Arena *arena, PairBuffer *buffer) {
   const int64_t unit = sizeof(Pair);
-  int64_t left = shelf->batches[batch].count;
+  int64_t left = stock->batches[batch].count;
   TRY(pair_buffer_reserve(arena, buffer, left));
-  for (int64_t next = shelf->batches[batch].last_stretch; next;) {
-    Stretch stretch = shelf->stretches[next - 1];
+  for (int64_t next = stock->batches[batch].last_stretch; next;) {
+    Stretch stretch = stock->stretches[next - 1];
     left -= stretch.count;
-    TRY(spool_read(&shelf->spool, buffer->pairs + left, stretch.first * unit, stretch.count * unit));
+    TRY(spool_read(&stock->spool, buffer->pairs + left, stretch.first * unit, stretch.count * unit));
     next = stretch.previous;
   }
   return NULL;
 }
 
-Status loader_fetch(Loader *loader, Shelf *shelf, int64_t batch, const Pair **pairs) {
+Status loader_fetch(Loader *loader, Stock *stock, int64_t batch, const Pair **pairs) {
   Device *device = loader->device_memory.device;
-  Batch *wanted = &shelf->batches[batch];
+  Batch *wanted = &stock->batches[batch];
   if ((*pairs = wanted->resident)) return NULL;
-  TRY(shelf_read(shelf, batch, &loader->memory, &loader->on_host));
+  TRY(stock_read(stock, batch, &loader->memory, &loader->on_host));
   *pairs = loader->on_host.pairs;
   if (!device_is_gpu(device)) return NULL;
   int64_t bytes = wanted->count * (int64_t)sizeof(Pair);

@@ -31,15 +31,15 @@ typedef struct {
   struct Stretch *stretches;
   int64_t batch_count, batch_room, stretch_count, stretch_room;
   Arena memory;
-} Shelf;
+} Stock;
 
-// Leaves the shelf empty, and ready for use.
-void shelf_clear(Shelf *shelf);
+// Leaves the stock empty, and ready for use.
+void stock_clear(Stock *stock);
 
 // Adds pairs offsets[i] to offsets[i + 1] to batch `first` + i, for `count` batches, which may be new.
-Status shelf_add(Shelf *shelf, const Pair *pairs, const int64_t *offsets, int64_t first, int64_t count);
+Status stock_add(Stock *stock, const Pair *pairs, const int64_t *offsets, int64_t first, int64_t count);
 
-Status shelf_read(const Shelf *shelf, int64_t batch, Arena *arena, PairBuffer *buffer);
+Status stock_read(const Stock *stock, int64_t batch, Arena *arena, PairBuffer *buffer);
 
 // Brings batches to the device of its arena. On a GPU they stay, until `spare_bytes` are used up.
 typedef struct {
@@ -49,6 +49,6 @@ typedef struct {
 } Loader;
 
 // The pairs last for the kernels that are queued before the next call.
-Status loader_fetch(Loader *loader, Shelf *shelf, int64_t batch, const Pair **pairs);
+Status loader_fetch(Loader *loader, Stock *stock, int64_t batch, const Pair **pairs);
 // The batches that it has fetched must not be fetched again.
 void loader_close(Loader *loader);
