@@ -187,6 +187,8 @@ static Status read_header(Reader *reader, Span *text) {
   if (utf8_valid_bytes(line) < line.length)
     return REFUSE("%s, line %lld: this is not UTF-8 text, nor the header of word2vec's binary format", path,
                   (long long)lines);
+  if (memchr(line.bytes, '\r', line.length))
+    return REFUSE("%s: lines end in a bare carriage return; save the file with LF or CRLF", path);
   reader->is_table =
       line.length >= strlen(TABLE_HEADER) && !memcmp(line.bytes, TABLE_HEADER, strlen(TABLE_HEADER));
   for (; line.length; width++) {

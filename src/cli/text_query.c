@@ -102,7 +102,7 @@ static Status read_operands(Call *call, Names *typed) {
 
 // The words after the file. If that does not say how it was folded, one that it lacks is tried in any case.
 static Status find_operands(Call *call, const Space *space, int32_t **words) {
-  Names typed, forms;
+  Names typed = {0}, forms;
   Lookup any_case = space->lookup;
   int32_t *others = NULL;
   TRY(read_operands(call, &typed));

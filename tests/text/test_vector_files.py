@@ -105,6 +105,7 @@ def test_a_file_of_several_blocks(lode, form):
     ("name", "content", "phrase"),
     [
         ("v.vec", "", "no vectors"),
+        ("v.vec", TEXT.replace("\n", "\r"), "bare carriage return"),
         ("v.vec", "0 5\n", "no vectors"),
         ("v.vec", "just\nwords\n", "line 1"),
         ("v.vec", "2 2\na 1 2\n\nb 1\n", "line 4: there are fewer numbers"),
@@ -118,7 +119,7 @@ def test_a_file_of_several_blocks(lode, form):
         ("v.bin", BINARY[:-9], "word 7: the file is cut off"),
         ("v.bin", word2vec_binary(["a", "b"], [[1, 2], [np.inf, 0]]), "word 2: a number is not finite"),
     ],
-    ids=range(13),
+    ids=range(14),
 )
 def test_bad_files_are_refused(lode, name, content, phrase):
     lode.refuses(["text", "neighbors", write(name, content), "a"], name, phrase)

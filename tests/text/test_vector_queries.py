@@ -157,6 +157,7 @@ def test_files_as_people_save_them(lode):
     write("q.txt", clean.encode("latin-1"))
     assert lode("text", "analogy", "v.vec", "--questions", "q.txt", "--encoding", "latin1").result == expected
     lode.refuses(["text", "analogy", "v.vec", "--questions", "q.txt"], "q.txt, line 1", "--encoding")
+    lode.refuses(["text", "analogy", "v.vec", "--questions", write("q.txt", clean.replace("\n", "\r"))], "carriage")
 
     pairs = write_pairs()
     expected = lode("text", "similarity", "v.vec", "p.tsv").result

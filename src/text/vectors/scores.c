@@ -40,6 +40,9 @@ static Status parse_questions(Arena *arena, const Stream *stream, Questions *que
       return REFUSE("%s, line %lld: this is not UTF-8 text; name its encoding with --encoding", stream->path,
                     line);
     *newline = '\0';
+    const char *carriage = strchr(text, '\r');
+    if (carriage && carriage[strspn(carriage, BLANKS)])
+      return REFUSE("%s: lines end in a bare carriage return; save the file with LF or CRLF", stream->path);
     at = newline + 1;
     text += strspn(text, BLANKS);
     int64_t fields = split(text, words + count);
