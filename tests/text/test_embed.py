@@ -56,6 +56,17 @@ def test_svd_is_the_default_and_fills_up_with_zeros(device, corpus):
     assert values.shape == (30, 100) and np.abs(values[:, 30:]).max() < 1e-2
 
 
+def test_ranks_get_only_the_rows_that_they_need(device):
+    text = "".join(f"a{n} b{n}\n" * (5 + n) + f"b{n} c{n // 4}\n" * (n % 4 < 2) * 5 for n in range(24))
+    run = device(*EMBED, write("c.txt", text), "--context", "left", "--dimensions", 54, "-o", "v.h5", ranks=4)
+    left, singular, _ = np.linalg.svd(ppmi(count_matrix(text, context="left")[1]))
+    _, values = stored("v.h5")
+    np.testing.assert_allclose(values @ values.T, left * singular @ left.T, atol=1e-3)
+    # In each of the 9 steps the ranks add up 64 × 64 doubles, and get as many floats from rank 0.
+    rows = (run.report["phases"]["embed"]["bytes_sent"] / 9 - 64 * 64 * (4 * 8 + 3 * 4)) / (64 * 4)
+    assert 0 < rows < 3 * len(values) / 2
+
+
 def index_vectors(lode, words, *options):
     """A word that stands beside one other word alone gets that one's index vector."""
     write("probes.txt", "".join(f"{word} beside{word}\n" for word in words))

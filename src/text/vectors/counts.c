@@ -16,6 +16,7 @@ Status counts_open(Counts *counts, Comm *comm, int32_t words, int64_t memory_byt
                      .room = larger(LEAST_ROOM, smaller(MOST_ROOM, memory_bytes / 4 / BUFFERED_PAIR_BYTES)),
                      .memory_bytes = memory_bytes};
   counts->rows.sums = NEW(&counts->memory, double, words);
+  counts->is_met = NEW(&counts->memory, uint8_t, words);
   TRY(owners_make(comm, &counts->memory, words, &counts->owners));
   return reserve_incoming(counts);
 }
@@ -46,28 +47,25 @@ static Status send_to_owners(Counts *counts, int64_t *count) {
   SCOPED Arena scratch = {0};
   const Owners *owners = &counts->owners;
   const int size = owners->comm->size;
-  int64_t *offsets = NEW(&scratch, int64_t, size + 1), *bytes = NEW(&scratch, int64_t, size);
-  Message *sends = NEW(&scratch, Message, size), *receives = NEW(&scratch, Message, size);
-  Message *lengths = NEW(&scratch, Message, size);
+  int64_t *sent = NEW(&scratch, int64_t, size + 1), *received = NEW(&scratch, int64_t, size + 1);
+  int64_t *lengths = NEW(&scratch, int64_t, size), *one_each = NEW(&scratch, int64_t, size + 1);
   TRY(arena_status(&scratch));
   TRY(reserve_sorting(counts, *count));
 #pragma omp parallel for
   for (int64_t i = 0; i < *count; i++)
     counts->keys[i] = (int32_t)range_of(owners->bounds, size, counts->incoming.pairs[i].row);
-  TRY(pairs_sort(counts->incoming.pairs, counts->keys, *count, size, counts->sorted.pairs, offsets));
+  TRY(pairs_sort(counts->incoming.pairs, counts->keys, *count, size, counts->sorted.pairs, sent));
   for (int rank = 0; rank < size; rank++) {
-    sends[rank] = (Message){rank, counts->sorted.pairs + offsets[rank],
-                            (offsets[rank + 1] - offsets[rank]) * (int64_t)sizeof(Pair)};
-    lengths[rank] = (Message){rank, &sends[rank].count, sizeof(int64_t)};
-    receives[rank] = (Message){rank, &bytes[rank], sizeof(int64_t)};
+    lengths[rank] = sent[rank + 1] - sent[rank];
+    one_each[rank + 1] = rank + 1;
   }
-  TRY(comm_exchange(owners->comm, lengths, size, receives, size));
-  for (int rank = 0; rank < size; rank++)
-    offsets[rank + 1] = offsets[rank] + bytes[rank] / (int64_t)sizeof(Pair);
-  TRY(pair_buffer_reserve(&counts->buffers, &counts->incoming, *count = offsets[size]));
-  for (int rank = 0; rank < size; rank++)
-    receives[rank] = (Message){rank, counts->incoming.pairs + offsets[rank], bytes[rank]};
-  return comm_exchange(owners->comm, sends, size, receives, size);
+  TRY(comm_deal(owners->comm, (Deal){lengths, one_each}, (Deal){received + 1, one_each}, sizeof *lengths));
+  for (int rank = 0; rank < size; rank++) received[rank + 1] += received[rank];
+  TRY(pair_buffer_reserve(&counts->buffers, &counts->incoming, *count = received[size]));
+  TRY(comm_deal(owners->comm, (Deal){counts->sorted.pairs, sent}, (Deal){counts->incoming.pairs, received},
+                sizeof(Pair)));
+  for (int64_t i = 0; i < *count; i++) counts->is_met[counts->incoming.pairs[i].column] = true;
+  return NULL;
 }
 
 static uint64_t mirrored_hash(Pair pair) {

@@ -16,7 +16,8 @@ typedef struct {
   Orientation rows, columns;  // The latter is empty until counts_transpose, and if the matrix is symmetric.
   int64_t room;               // Pairs in a batch.
   int64_t memory_bytes;
-  // After counts_finish, these are of all ranks.
+  uint8_t *is_met;  // With several ranks: by column, whether this one has a pair there in either orientation.
+                    // After counts_finish, these are of all ranks.
   int64_t pairs;
   uint64_t asymmetry;  // A hash in which a pair and its mirror image cancel.
   PairBuffer incoming, sorted;

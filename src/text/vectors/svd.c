@@ -2,6 +2,7 @@
 // Tropp). A step makes the present columns orthonormal, and multiplies them by the matrix or its transpose.
 #include <math.h>
 
+#include "comm/route.h"
 #include "text/vectors/eigen.h"
 #include "text/vectors/method.h"
 
@@ -12,6 +13,7 @@ static const double NEGLIGIBLE = 1e-12;
 typedef struct {
   Orientation *columns;
   WeightedPairs weights;
+  Route route;
   Vectors basis, own_basis;  // The first has all words.
   double *products, *axes, *squares;
   float *matrix, *host_matrix;
@@ -30,6 +32,8 @@ static Status start(Embedding *embedding) {
   TRY(embedding_allocate(embedding, owners->words, width, &space->basis));
   TRY(embedding_allocate(embedding, owners->count, width, embedding->state));
   space->own_basis = embedding_own_rows(embedding, &space->basis);
+  TRY(route_plan(&embedding->job->link, &embedding->memory, &embedding->device_memory, owners->bounds,
+                 embedding->counts->is_met, space->basis.stride * sizeof(float), &space->route));
   int64_t cells = (int64_t)space->basis.stride * space->basis.stride;
   space->products = NEW(&embedding->device_memory, double, cells);
   space->matrix = NEW(&embedding->device_memory, float, cells);
@@ -80,8 +84,7 @@ static Status multiply(Embedding *embedding, bool transposed) {
     pairs.row_scales = space->weights.column_scales;
     pairs.column_scales = space->weights.row_scales;
   }
-  TRY(link_share(&embedding->job->link, space->basis.values, embedding->owners->bounds,
-                 space->basis.stride * sizeof(float)));
+  TRY(route_share(&space->route, space->basis.values, space->basis.stride * sizeof(float)));
   embedding->kernels->clear(device, embedding->state);
   for (int64_t batch = 0; batch < stock->batch_count; batch++) {
     TRY(loader_fetch(&embedding->loader, stock, batch, &pairs.pairs));
