@@ -54,15 +54,29 @@ Status text_complete_settings(Call *call) {
 static Status list_corpus(Call *call, CorpusFiles *files) {
   const TextSettings *settings = &text_arguments(call)->settings;
   Comm *comm = &call->job->comm;
-  Output report;
+  Output checked;
   TRY(corpus_files_list(comm, &call->memory, call->operands, call->operand_count,
                         settings->format.encoding != NULL, files));
   for (int64_t i = 0; i < files->count && !settings->format.field; i++)
     if (has_extension(files->paths[i], ".jsonl") || has_extension(files->paths[i], ".jsonl.gz"))
       return REFUSE("%s: JSON Lines need --field, to name the member that holds the text", files->paths[i]);
   // Only now are the files inside folders known.
-  TRY(output_prepare(&report, comm, call->arguments->report, files->paths, (int)files->count));
-  return output_prepare(&call->output, comm, call->arguments->output, files->paths, (int)files->count);
+  TRY(output_prepare(&checked, comm, call->arguments->report, files->paths, (int)files->count));
+  return output_prepare(&checked, comm, call->arguments->output, files->paths, (int)files->count);
+}
+
+// A checkpoint is of every file that is read, so folders are listed first.
+Status text_open_checkpoint(Call *call, const char *another_input) {
+  const TextSettings *settings = &text_arguments(call)->settings;
+  const char *others[] = {settings->stop_words, settings->vocabulary, another_input};
+  CorpusFiles files = {0};
+  if (call->arguments->checkpoint.path) TRY(list_corpus(call, &files));
+  Texts inputs = {NEW(&call->memory, const char *, files.count + LENGTH(others)), 0};
+  TRY(arena_status(&call->memory));
+  for (int64_t i = 0; i < files.count; i++) inputs.texts[inputs.count++] = files.paths[i];
+  for (int i = 0; i < LENGTH(others); i++)
+    if (others[i]) inputs.texts[inputs.count++] = others[i];
+  return call_open_checkpoint(call, &inputs);
 }
 
 Status text_choose_device(Call *call, double core_seconds) {

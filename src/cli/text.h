@@ -24,6 +24,9 @@ extern const Option CORPUS_OPTIONS[], VOCABULARY_OPTIONS[], WINDOW_OPTIONS[];
 
 static inline TextArguments *text_arguments(const Call *call) { return (TextArguments *)call->arguments; }
 
+// As call_open_checkpoint. `another_input` may be NULL.
+Status text_open_checkpoint(Call *call, const char *another_input);
+
 // Fills in the settings that follow from the common arguments.
 Status text_complete_settings(Call *call);
 Status text_choose_device(Call *call, double core_seconds);
@@ -31,8 +34,8 @@ Status text_choose_device(Call *call, double core_seconds);
 // What counting the words and the pairs takes on one core, for each byte of text.
 double text_pair_seconds(const Call *call);
 
-// Does the first two of those, counts the words of the operands and records them in the result.
-// `core_seconds` estimates the whole command for each byte of text. `kept` may be NULL.
+// Completes the settings, chooses the device, counts the words of the operands and records them in the
+// result. `core_seconds` estimates the whole command for each byte of text. `kept` may be NULL.
 Status text_count_words(Call *call, double core_seconds, Vocabulary *vocabulary, KeptTokens *kept);
 
 // The command has no more work for its device.

@@ -288,23 +288,6 @@ static Status write_vectors(Run *run, const WordVectors *vectors) {
   return word_vectors_write(&job->comm, &run->call->output, vectors, run->notes);
 }
 
-// A checkpoint is of every file that is read, so folders are listed first.
-static Status open_checkpoint(Call *call) {
-  const TextSettings *settings = &text_arguments(call)->settings;
-  const char *others[] = {settings->stop_words, settings->vocabulary,
-                          ((EmbedArguments *)call->arguments)->init};
-  CorpusFiles files = {0};
-  if (call->arguments->checkpoint.path)
-    TRY(corpus_files_list(&call->job->comm, &call->memory, call->operands, call->operand_count, false,
-                          &files));
-  Texts inputs = {NEW(&call->memory, const char *, files.count + LENGTH(others)), 0};
-  TRY(arena_status(&call->memory));
-  for (int64_t i = 0; i < files.count; i++) inputs.texts[inputs.count++] = files.paths[i];
-  for (int i = 0; i < LENGTH(others); i++)
-    if (others[i]) inputs.texts[inputs.count++] = others[i];
-  return call_open_checkpoint(call, &inputs);
-}
-
 static Status run_embed(Call *call) {
   __attribute__((cleanup(run_close)))
   Run run = {call, (EmbedArguments *)call->arguments, cJSON_CreateObject(), cJSON_CreateObject(),
@@ -314,7 +297,7 @@ static Status run_embed(Call *call) {
   if (!run.notes || !run.earlier_notes || !run.defaults) return FAIL("out of host memory");
   run.arguments->text.moves_vectors = true;
   TRY(word_vectors_check(&call->output));
-  TRY(open_checkpoint(call));
+  TRY(text_open_checkpoint(call, run.arguments->init));
   TRY(settle_method(&run));
   TRY(load_counts(&run));
   TRY(counts_finish(&run.counts));

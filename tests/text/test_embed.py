@@ -8,7 +8,7 @@ import h5py
 import numpy as np
 import pytest
 from support.driver import Driver
-from support.resuming import CHECKPOINT, SHORTEST, STOPPED, in_legs, killed_often
+from support.resuming import CHECKPOINT, SHORTEST, STOPPED, in_legs, killed_often, leftovers
 from text.reference import write
 from text.vectors import assert_same, count_matrix, ppmi, stored, topical_text, unit
 
@@ -260,6 +260,7 @@ def test_kills_never_spoil_the_vectors(lode, corpus):
     command = [*EMBED, corpus, *SVD, "--device", "cpu", "--threads", 1]
     lode(*command, "-o", "whole.h5")
     killed_often(lode, [*command, "-o", "v.h5"], "v.h5", lambda path: assert_same(path, "whole.h5"), kills=25)
+    assert not [name for name in leftovers() if name.startswith("v.h5")]
 
 
 @pytest.mark.parametrize(
