@@ -1,4 +1,4 @@
-// Small tools for C and CUDA alike.
+// Small tools for C, CUDA and OpenCL C alike.
 #pragma once
 
 #include <stdbool.h>
@@ -10,6 +10,13 @@
 #define PORTABLE static inline __host__ __device__
 #else
 #define PORTABLE static inline
+#endif
+
+// Marks a pointer into a device buffer, where OpenCL C has to be told.
+#ifdef __OPENCL_VERSION__
+#define IN_BUFFER __global
+#else
+#define IN_BUFFER
 #endif
 
 #define LENGTH(array) ((int)(sizeof(array) / sizeof *(array)))
@@ -25,7 +32,7 @@ PORTABLE int64_t share_start(int64_t total, int64_t parts, int64_t part) {
 }
 
 // The range that holds `position`: the last i below `count` with starts[i] <= position.
-PORTABLE int64_t range_of(const int64_t *starts, int64_t count, int64_t position) {
+PORTABLE int64_t range_of(IN_BUFFER const int64_t *starts, int64_t count, int64_t position) {
   int64_t low = 0;
   while (count > 1) {
     int64_t half = count / 2;

@@ -5,8 +5,7 @@
 #include "core/backend.h"
 #include "core/matrix.h"
 #include "core/real.h"
-
-enum { FACTOR_LIMIT = 512 };
+#include "factor/constants.h"
 
 // Kernels work on ratings of about unit size, whatever the user's scale: a rating is
 // mean + unit × (biases + product of factors), and everything below `unit` is in those units.
@@ -35,14 +34,9 @@ typedef struct {
   bool coarse;         // The other side's factors may be read in half precision.
 } Solve;
 
-// What `compare` adds up: the objective's share of the listed pairs, and the errors after clipping.
-enum { SUM_LOSS, SUM_SQUARED_ERROR, SUM_ABSOLUTE_ERROR, COMPARISON_SUMS };
-
 // A matrix's ratings, laid out for sweeps that are bound by memory. The indices are cut into bands, so that
 // what one band points to stays in fast memory. In the order band, row, the ratings form groups; each group
 // has one row, and a row's last group in a band is filled up with the index `width`, which stands for zeros.
-enum { GROUP_SIZE = 8, NARROW_BAND = UINT16_MAX };
-
 typedef struct {
   int32_t width, count;
   int64_t groups;

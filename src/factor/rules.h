@@ -1,43 +1,17 @@
-// The arithmetic for one rating or one row, which the kernels of all back ends share.
+// The arithmetic for one rating or one row, which the kernels of all back ends share. It is OpenCL C too,
+// so it knows nothing of the table's structs.
 #pragma once
 
 #include <math.h>
 
 #include "core/variant.h"
-#include "factor/kernels.h"
-
-// Each back end implements these once, and src/factor/table.c lists them.
-#ifdef __cplusplus
-extern "C" {
-#endif
-int64_t VARIANT(segment_limit)(const Device *device, const View *view);
-void VARIANT(solve)(Device *device, const Solve *solve);
-void VARIANT(gram)(Device *device, const Vectors *vectors, int32_t first, int32_t count, double *gram);
-void VARIANT(compare)(Device *device, const View *view, void *residuals, double *sums);
-void VARIANT(penalty)(Device *device, const Vectors *vectors, int32_t first, int32_t count,
-                      const float *weights, double *sums);
-void VARIANT(coordinates)(Device *device, const View *view, void *residuals);
-int32_t VARIANT(band_width)(const Device *device);
-void VARIANT(rank_one)(Device *device, const RankOne *step);
-void VARIANT(copy_column)(Device *device, const Vectors *vectors, int k, void *column, bool back);
-Grid VARIANT(grid)(const Device *device, const View *view, int64_t items, bool exclusive);
-void VARIANT(descend)(Device *device, const Descent *descent);
-#ifdef __cplusplus
-}
-#endif
+#include "factor/constants.h"
 
 // An Objective in the kernels' precision.
 typedef struct {
   Real mean, per_unit, lambda, bias_lambda, lowest, highest, fallback;
-  bool biased, by_count, implicit;
+  int32_t biased, by_count, implicit;  // An OpenCL kernel's argument cannot hold a bool.
 } Terms;
-
-PORTABLE Terms terms_of(const Objective *o) {
-  Terms terms = {(Real)o->mean,   (Real)(1 / o->unit), (Real)o->lambda,   (Real)o->bias_lambda,
-                 (Real)o->lowest, (Real)o->highest,    (Real)o->fallback, o->biased,
-                 o->by_count,     o->implicit};
-  return terms;
-}
 
 PORTABLE Real real_sqrt(Real x) {
   return sizeof(Real) == sizeof(float) ? (Real)sqrtf((float)x) : (Real)sqrt((double)x);
@@ -107,7 +81,7 @@ PORTABLE Real gradient_turn(Gradient *gradient, Real rr) {
 }
 
 // Adds one pair to the sums of `compare`, and returns its residual.
-PORTABLE Real compare_pair(const Terms *terms, const float *values, int64_t at, Real prediction,
+PORTABLE Real compare_pair(const Terms *terms, IN_BUFFER const float *values, int64_t at, Real prediction,
                            double *sums) {
   Real target = !values ? 0 : terms->implicit ? 1 : target_of(terms, values[at]);
   Real clipped = prediction < terms->lowest    ? terms->lowest
@@ -115,7 +89,7 @@ PORTABLE Real compare_pair(const Terms *terms, const float *values, int64_t at, 
                                                : prediction;
   double residual = target - prediction, error = target - clipped, loss = residual * residual;
   // The Gram matrices count every pair as a 0 of confidence 1, which this takes back.
-  if (terms->implicit && values) loss = loss * (1.0 + values[at]) - (double)prediction * prediction;
+  if (terms->implicit && values) loss = loss * (1 + (double)values[at]) - (double)prediction * prediction;
   sums[SUM_LOSS] += loss;
   sums[SUM_SQUARED_ERROR] += error * error;
   sums[SUM_ABSOLUTE_ERROR] += fabs(error);
@@ -140,13 +114,8 @@ typedef struct {
   Real slope, curvature;
 } Fit;
 
-PORTABLE void finish_fit(const RankOne *step, int32_t row) {
-  Fit *fit = (Fit *)step->fits + row;
-  int64_t length = row_length(&step->ratings, row);
-  Real lambda = (Real)step->lambda * (step->by_count ? (Real)length : 1);
-  if (step->own && length > 0)
-    ((Real *)step->own)[step->ratings.first_row + row] = fit->slope / (fit->curvature + lambda);
-  fit->slope = fit->curvature = 0;
+PORTABLE Real fitted_factor(Fit fit, Real lambda, bool by_count, int64_t length) {
+  return fit.slope / (fit.curvature + lambda * (by_count ? (Real)length : 1));
 }
 
 // A row's state in stochastic gradient descent.
@@ -170,9 +139,4 @@ PORTABLE Move sgd_move(const Terms *terms, Real rate, bool adaptive, Real error,
     *bias = real_max(0, 1 - step * terms->bias_lambda * pace->penalty_share) * *bias + step * error;
   Move move = {real_max(0, 1 - step * terms->lambda * pace->penalty_share), step * error};
   return move;
-}
-
-PORTABLE int64_t cell_of(const Descent *descent, int worker, int turn) {
-  int block = (worker * (descent->grid.blocks / descent->grid.workers) + turn) % descent->grid.blocks;
-  return (int64_t)worker * descent->all_blocks + descent->first_block + block;
 }

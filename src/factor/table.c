@@ -1,5 +1,5 @@
 // Compiled into every build of every back end's kernels.
-#include "factor/rules.h"
+#include "factor/table.h"
 
 __attribute__((visibility("default")))
 const FactorKernels VARIANT(factor_kernels) = {.segment_limit = VARIANT(segment_limit),

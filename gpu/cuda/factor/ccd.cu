@@ -1,5 +1,5 @@
 // Coordinate descent, row by row and column by column.
-#include "factor/rules.h"
+#include "factor/table.h"
 #include "launch.cuh"
 
 constexpr int MOST_WARPS = 8, LONG_CLASS = 9;  // A row of 2^LONG_CLASS ratings gets a block, not a warp.

@@ -1,5 +1,5 @@
 // Errors, penalties and Gram matrices.
-#include "factor/rules.h"
+#include "factor/table.h"
 #include "launch.cuh"
 
 using Four = Pack<Real, 4>;

@@ -2,7 +2,7 @@
 // lane, and does all the vector work itself. So only the product with the matrix needs a barrier.
 #pragma once
 
-#include "factor/rules.h"
+#include "factor/table.h"
 #include "launch.cuh"
 
 template <int N>

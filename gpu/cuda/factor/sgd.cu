@@ -2,7 +2,7 @@
 // rating costs one read and one write of its item, in the second-level cache.
 #include <cuda_fp16.h>
 
-#include "factor/rules.h"
+#include "factor/table.h"
 #include "launch.cuh"
 
 constexpr int PER_LANE = 8, THREADS = 128;

@@ -3,7 +3,7 @@
 #include <omp.h>
 
 #include "core/cpu/vector.h"
-#include "factor/rules.h"
+#include "factor/table.h"
 
 enum {
   CACHE_BYTES = 1 << 20,

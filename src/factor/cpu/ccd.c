@@ -1,6 +1,6 @@
 // Coordinate descent, row by row and column by column.
 #include "core/cpu/vector.h"
-#include "factor/rules.h"
+#include "factor/table.h"
 
 enum { PREFETCH_AHEAD = 16, BAND_BYTES = 512 << 10, MOST_TASKS_PER_THREAD = 8 };
 

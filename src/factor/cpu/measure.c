@@ -1,6 +1,6 @@
 // Errors and penalties.
 #include "core/cpu/vector.h"
-#include "factor/rules.h"
+#include "factor/table.h"
 
 enum { RATINGS_PER_TASK = 4096, PREFETCH_AHEAD = 8 };
 

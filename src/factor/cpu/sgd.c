@@ -1,6 +1,6 @@
 // Stochastic gradient descent. A thread keeps one block of items in its own cache while its users stream by.
 #include "core/cpu/vector.h"
-#include "factor/rules.h"
+#include "factor/table.h"
 
 enum {
   BLOCK_BYTES = 512 << 10,
