@@ -25,6 +25,14 @@ static void launch(Device *device, void (*kernel)(Parameters...), Launch shape, 
   cuda_check(device, cudaGetLastError());
 }
 
+// The shape for a tunable kernel that strides over its work, with any number of whole warps.
+static inline Launch tuned(Device *device, Tunable kernel, LaunchShape usual, int64_t most_blocks,
+                           int most_threads) {
+  LaunchShape shape =
+      launch_choose(&device->launches, kernel, usual, {most_blocks, WARP, most_threads, WARP});
+  return {shape.groups, shape.size};
+}
+
 // One thread for each of `count` things.
 static inline Launch per_thread(int64_t count) { return {divide_up(count, 256), 256}; }
 

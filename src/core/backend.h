@@ -6,20 +6,33 @@
 #pragma once
 
 #include "core/basics.h"
+#include "core/launch.h"
 
 typedef struct Device Device;
+
+enum { BEST_DEVICE = -1 };
+
+// Which of a back end's devices to open.
+typedef struct {
+  int number;      // As `lode doctor` lists them, or BEST_DEVICE.
+  int local_rank;  // The ranks of a node share out the best devices.
+  bool only_gpus, needs_double;
+} DeviceWish;
 
 typedef struct {
   const char *version;  // Of lode. A module from another release is not used.
   const char *name;
-  // Opens device `index` modulo the number present, and fills in what it is.
-  void (*open)(Device *device, int index);
+  // Fills in what the device is.
+  void (*open)(Device *device, DeviceWish wish);
   void (*close)(Device *device);
   // Zeroed. NULL when there is no room.
   void *(*allocate)(Device *device, size_t bytes);
   void (*release)(Device *device, void *buffer, size_t bytes);
-  // The host's side of a transfer is done with when the call returns.
+  // The host's side of a transfer is done with when the call returns. Any thread may upload.
   void (*upload)(Device *device, void *buffer, size_t offset, const void *host, size_t bytes);
+  // The same from any one other thread, past the queue: it overlaps kernels, and has arrived when it returns.
+  // No queued work may touch those bytes, and the zeroing of a new buffer is queued work.
+  void (*upload_aside)(Device *device, void *buffer, size_t offset, const void *host, size_t bytes);
   void (*download)(Device *device, void *host, const void *buffer, size_t offset, size_t bytes);
   void (*copy)(Device *device, void *to, const void *from, size_t bytes);
   // Waits for the queue, and binds the device to the calling thread.
@@ -38,9 +51,15 @@ struct Device {
   void *stream;  // The queue, for libraries that join it.
   char name[DEVICE_NAME_BYTES];
   unsigned char uuid[DEVICE_UUID_BYTES];
-  int index, present;  // Which of how many.
-  int units;           // Multiprocessors, or threads.
+  int index, listed;  // Which of how many.
+  int present;        // How many the ranks of a node share out.
+  int units;          // Multiprocessors, or threads.
+  int group_limit;    // The most threads in a work-group.
+  bool is_processor;  // A CPU, even if OpenCL drives it.
+  bool lacks_double;
   size_t memory_bytes, used_bytes, peak_bytes;
+  size_t buffer_limit;  // The largest single allocation.
+  Launches launches;
   void *workspace;
   size_t workspace_bytes;
   const char *fault;

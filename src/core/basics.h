@@ -13,7 +13,7 @@
 #endif
 
 // Marks a pointer into a device buffer, where OpenCL C has to be told.
-#ifdef __OPENCL_VERSION__
+#ifdef __OPENCL_C_VERSION__
 #define IN_BUFFER __global
 #else
 #define IN_BUFFER
@@ -35,9 +35,9 @@ PORTABLE int64_t share_start(int64_t total, int64_t parts, int64_t part) {
 PORTABLE int64_t range_of(IN_BUFFER const int64_t *starts, int64_t count, int64_t position) {
   int64_t low = 0;
   while (count > 1) {
-    int64_t half = count / 2;
-    if (starts[low + half] <= position) low += half;
-    count -= half;
+    int64_t lower = count / 2;
+    if (starts[low + lower] <= position) low += lower;
+    count -= lower;
   }
   return low;
 }

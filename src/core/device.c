@@ -11,7 +11,7 @@
 
 void device_open_cpu(Device *device) {
   *device = (Device){.backend = &cpu_backend};
-  cpu_backend.open(device, 0);
+  cpu_backend.open(device, (DeviceWish){0});
 }
 
 // Modules lie beside the program or under its install prefix; never in the working folder.
@@ -32,7 +32,7 @@ static Status load_module(const char *kind, void **module) {
   return FAIL("this build has no %s module (lode-%s.so)", kind, kind);
 }
 
-Status device_open_gpu(Device *device, const char *kind, int index) {
+Status device_open_gpu(Device *device, const char *kind, DeviceWish wish) {
   *device = (Device){0};
   TRY(load_module(kind, &device->module));
   const Backend *backend = dlsym(device->module, "lode_backend");
@@ -41,10 +41,12 @@ Status device_open_gpu(Device *device, const char *kind, int index) {
     status = FAIL("lode-%s.so is from another release of lode", kind);
   } else {
     device->backend = backend;
-    backend->open(device, index);
+    backend->open(device, wish);
     if (device->fault) status = FAIL("%s", device->fault);
   }
+  int listed = device->listed;
   if (status) device_close(device);
+  device->listed = listed;
   return status;
 }
 
@@ -68,6 +70,10 @@ Status device_finish(Device *device) {
 
 void device_upload(Device *device, void *buffer, size_t offset, const void *host, size_t bytes) {
   if (bytes) device->backend->upload(device, buffer, offset, host, bytes);
+}
+
+void device_upload_aside(Device *device, void *buffer, size_t offset, const void *host, size_t bytes) {
+  if (bytes) device->backend->upload_aside(device, buffer, offset, host, bytes);
 }
 
 Status device_download(Device *device, void *host, const void *buffer, size_t offset, size_t bytes) {

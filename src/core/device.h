@@ -6,10 +6,12 @@
 #include "core/status.h"
 
 void device_open_cpu(Device *device);
-// Loads the module of back end `kind` ("cuda"). On failure nothing is left open.
-Status device_open_gpu(Device *device, const char *kind, int index);
+// Loads the module of back end `kind` ("cuda" or "opencl"). On failure nothing is left open, and only
+// `listed` is set.
+Status device_open_gpu(Device *device, const char *kind, DeviceWish wish);
 void device_close(Device *device);
 
+// Whether buffers are apart from host memory, as they are under OpenCL even on a CPU.
 static inline bool device_is_gpu(const Device *device) { return device->module != NULL; }
 
 // The table that the device's module exports under `symbol`, or NULL.
@@ -19,6 +21,8 @@ const void *device_kernels(const Device *device, const char *symbol);
 Status device_finish(Device *device);
 
 void device_upload(Device *device, void *buffer, size_t offset, const void *host, size_t bytes);
+// For a second thread; see `upload_aside` in core/backend.h.
+void device_upload_aside(Device *device, void *buffer, size_t offset, const void *host, size_t bytes);
 Status device_download(Device *device, void *host, const void *buffer, size_t offset, size_t bytes);
 void device_copy(Device *device, void *to, const void *from, size_t bytes);
 

@@ -9,7 +9,8 @@
 #include "core/random.h"
 
 static void on_device(Device *device, const char *name, void (*check)(Bench *, int), const int *widths) {
-  for (Precision precision = PRECISION_SINGLE; precision <= PRECISION_DOUBLE; precision++)
+  Precision highest = device->lacks_double ? PRECISION_SINGLE : PRECISION_DOUBLE;
+  for (Precision precision = PRECISION_SINGLE; precision <= highest; precision++)
     for (const int *width = widths; *width; width++) {
       Bench bench = {
           .device = device, .precision = precision, .memory = {.device = device}, .random = *width};
@@ -23,6 +24,16 @@ static void on_device(Device *device, const char *name, void (*check)(Bench *, i
   device_close(device);
 }
 
+static bool open_if_present(Device *device, const char *kind, int number) {
+  Status status = device_open_gpu(device, kind, (DeviceWish){.number = number});
+  if (!status) return true;
+  if (getenv(strcmp(kind, "cuda") == 0 ? "LODE_REQUIRE_GPU" : "LODE_REQUIRE_OPENCL"))
+    fail_msg("no %s: %s", kind, status->message);
+  print_message("%s is skipped: %s\n", kind, status->message);
+  status_free(status);
+  return false;
+}
+
 void on_every_backend(void (*check)(Bench *bench, int width), const int *widths) {
   Device device;
   unsetenv("LODE_CPU");
@@ -31,11 +42,32 @@ void on_every_backend(void (*check)(Bench *bench, int width), const int *widths)
     device_open_cpu(&device);
     on_device(&device, cpu_level_name(cpu_level()), check, widths);
   }
-  Status status = device_open_gpu(&device, "cuda", 0);
-  if (status && getenv("LODE_REQUIRE_GPU")) fail_msg("no GPU: %s", status->message);
-  if (status) print_message("CUDA is skipped: %s\n", status->message);
-  if (!status) on_device(&device, "cuda", check, widths);
-  status_free(status);
+  if (open_if_present(&device, "cuda", 0)) on_device(&device, "cuda", check, widths);
+}
+
+// Shapes that no default has, on the second width alone.
+static void in_odd_shapes(const char *kind, int number, void (*check)(Bench *, int), const int *widths) {
+  Device device;
+  if (!widths[1] || !open_if_present(&device, kind, number)) return;
+  device.is_processor = false;
+  for (Tunable kernel = 0; kernel < TUNABLES; kernel++) device.launches.wanted[kernel] = (LaunchShape){3, 75};
+  on_device(&device, strcmp(kind, "cuda") == 0 ? "cuda in odd shapes" : "opencl in odd shapes", check,
+            (const int[]){widths[1], 0});
+}
+
+void on_every_backend_and_opencl(void (*check)(Bench *bench, int width), const int *widths) {
+  on_every_backend(check, widths);
+  in_odd_shapes("cuda", 0, check, widths);
+  Device device;
+  for (int number = 0, listed = 1; number < listed && open_if_present(&device, "opencl", number); number++) {
+    listed = device.listed;
+    bool is_processor = device.is_processor;
+    on_device(&device, "opencl", check, widths);
+    in_odd_shapes("opencl", number, check, widths);
+    if (!is_processor || !open_if_present(&device, "opencl", number)) continue;
+    device.is_processor = false;
+    on_device(&device, "opencl in a GPU's shapes", check, widths);
+  }
 }
 
 void assert_ok(Status status) {

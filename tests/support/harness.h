@@ -1,4 +1,4 @@
-// Runs a check on every back end that is present: each CPU instruction set, and CUDA.
+// Runs a check on every back end that is present: each CPU instruction set, CUDA and OpenCL.
 #pragma once
 
 #include <setjmp.h>
@@ -18,8 +18,10 @@ typedef struct {
   char label[128];  // Says which case failed.
 } Bench;
 
-// Calls `check` for each back end, precision and width. `widths` ends in 0.
+// Calls `check` for each back end but OpenCL, precision and width. `widths` ends in 0.
 void on_every_backend(void (*check)(Bench *bench, int width), const int *widths);
+// Also for each OpenCL device, a CPU being tried in a GPU's shapes too, and for launch shapes set by hand.
+void on_every_backend_and_opencl(void (*check)(Bench *bench, int width), const int *widths);
 
 void assert_ok(Status status);
 // Fails for NaN too. `tolerance` is absolute.

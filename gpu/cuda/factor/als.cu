@@ -113,8 +113,13 @@ static void solve_directly(Device *device, const Solve *solve, int32_t first) {
   if (base) launch(device, narrow, per_thread(stride * stride), solve->gram, stride * stride, base);
   Terms terms = terms_of(&solve->view.objective);
   int32_t middle = max(first, schedule.at_least[LONG_CLASS]);
-  launch(device, solve_rows<N>, {middle - first, MOST_WARPS * WARP, MOST_WARPS * N * WARP * sizeof(Real)},
-         *solve, terms, base, first, middle);
+  // A warp should have a few batches of a typical row to itself.
+  const Matrix &ratings = solve->view.ratings;
+  int warps = max(2, power_of_two_from(ratings.count / ratings.rows / (4 * WARP), MOST_WARPS));
+  Launch shape = tuned(device, tunable_als(solve->view.own.width), {middle - first, warps * WARP},
+                       middle - first, MOST_WARPS * WARP);
+  shape.shared_bytes = N * shape.threads * sizeof(Real);
+  launch(device, solve_rows<N>, shape, *solve, terms, base, first, middle);
   launch(device, solve_rows<N>, {smaller(schedule.count - middle, 1024 * device->units), WARP}, *solve, terms,
          base, middle, schedule.count);
 }

@@ -115,11 +115,11 @@ __device__ inline void add_to_row(const RankOne &step, int32_t row, Fit fit) {
 template <typename Index, typename Window>
 __device__ inline void sweep_groups(const RankOne &step, int64_t first, int64_t end, Window window) {
   Group<Index> next = Group<Index>::load(step, first + threadIdx.x, end);
-  for (; first < end; first += SWEEP_THREADS) {
+  for (; first < end; first += blockDim.x) {
     Group<Index> group = next;
     int64_t own = step.ratings.first_row + max(group.row, 0);
     Real removed = ((const Real *)step.removed.own)[own], restored = ((const Real *)step.restored.own)[own];
-    next = Group<Index>::load(step, first + SWEEP_THREADS + threadIdx.x, end);
+    next = Group<Index>::load(step, first + blockDim.x + threadIdx.x, end);
     Fit fit = {0, 0};
 #pragma unroll
     for (int i = 0; i < GROUP_SIZE; i++) {
@@ -154,7 +154,7 @@ __global__ static void __launch_bounds__(SWEEP_THREADS) sweep_bands(const __grid
     int64_t band = range_of(bands.starts, bands.count, first);
     stop = smaller(end, bands.starts[band + 1]);
 #pragma unroll 4
-    for (int i = threadIdx.x; i < pitch; i += SWEEP_THREADS)
+    for (int i = threadIdx.x; i < pitch; i += blockDim.x)
 #pragma unroll
       for (int column = 0; column < COLUMNS; column++)
         columns[column * pitch + i] = i < bands.width ? other_at(step, column, band * bands.width + i) : 0;
@@ -184,12 +184,15 @@ int32_t VARIANT(band_width)(const Device *device) {
 
 void VARIANT(rank_one)(Device *device, const RankOne *step) {
   const Bands &bands = step->bands;
-  int64_t blocks = smaller(device->units, divide_up(bands.groups, SWEEP_THREADS));
-  if (bands.width <= VARIANT(band_width)(device))
-    launch(device, sweep_bands, {blocks, SWEEP_THREADS, COLUMNS * (bands.width + 1) * sizeof(Real)}, *step);
-  else
-    launch(device, bands.width <= NARROW_BAND ? sweep_whole<uint16_t> : sweep_whole<int32_t>,
-           {blocks, SWEEP_THREADS}, *step);
+  Launch shape = tuned(device, TUNABLE_SWEEP, {device->units, SWEEP_THREADS},
+                       divide_up(bands.groups, SWEEP_THREADS), SWEEP_THREADS);
+  bool fits = bands.width <= VARIANT(band_width)(device);
+  if (fits) shape.shared_bytes = COLUMNS * (bands.width + 1) * sizeof(Real);
+  launch(device,
+         fits                         ? sweep_bands
+         : bands.width <= NARROW_BAND ? sweep_whole<uint16_t>
+                                      : sweep_whole<int32_t>,
+         shape, *step);
   if (step->own) launch(device, finish_fits, per_thread(step->ratings.rows), *step);
 }
 

@@ -3,7 +3,7 @@
 #include "launch.cuh"
 
 using Four = Pack<Real, 4>;
-constexpr int TEAM = 4, RATINGS_PER_TEAM = 32;
+constexpr int TEAM = 4, RATINGS_PER_TEAM = 32, MOST_THREADS = 512;
 
 template <int N>
 __device__ inline void add_to_totals(const double (&sums)[N], double *totals) {
@@ -16,7 +16,8 @@ __device__ inline void add_to_totals(const double (&sums)[N], double *totals) {
 
 // A team of lanes takes a run of ratings, whatever rows they are in, so any shape of matrix is even work.
 // Each lane fetches one rating's numbers and finishes that rating; the products are shared out.
-__global__ static void compare_ratings(const View view, const Terms terms, Real *residuals, double *totals) {
+__global__ static void __launch_bounds__(MOST_THREADS)
+    compare_ratings(const View view, const Terms terms, Real *residuals, double *totals) {
   const Matrix &ratings = view.ratings;
   const int member = threadIdx.x % TEAM, fours = view.own.stride / 4;
   const int64_t per_warp = RATINGS_PER_TEAM * (WARP / TEAM);
@@ -65,7 +66,8 @@ __global__ static void compare_ratings(const View view, const Terms terms, Real 
 
 void VARIANT(compare)(Device *device, const View *view, void *residuals, double *sums) {
   cuda_zero(device, sums, COMPARISON_SUMS * sizeof *sums);
-  Launch shape = {smaller(divide_up(view->ratings.count, 1024), 64 * device->units), 128};
+  Launch shape = tuned(device, TUNABLE_COMPARE, {64 * device->units, 128},
+                       divide_up(view->ratings.count, 1024), MOST_THREADS);
   launch(device, compare_ratings, shape, *view, terms_of(&view->objective), (Real *)residuals, sums);
 }
 

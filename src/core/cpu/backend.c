@@ -35,13 +35,14 @@ static void read_processor_name(char name[DEVICE_NAME_BYTES]) {
   fclose(file);
 }
 
-static void open_cpu(Device *device, int index) {
+static void open_cpu(Device *device, DeviceWish wish) {
   snprintf(device->name, sizeof device->name, "CPU");
   read_processor_name(device->name);
-  device->index = index;
-  device->present = 1;
+  device->is_processor = true;
+  device->listed = device->present = 1;
   device->units = omp_get_max_threads();
-  device->memory_bytes = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
+  device->memory_bytes = device->buffer_limit =
+      (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
 }
 
 static void nothing_to_do(Device *device) {}
@@ -67,6 +68,7 @@ const Backend cpu_backend = {.version = LODE_VERSION,
                              .allocate = allocate,
                              .release = release,
                              .upload = upload,
+                             .upload_aside = upload,
                              .download = download,
                              .copy = copy,
                              .finish = nothing_to_do};
