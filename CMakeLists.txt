@@ -53,6 +53,7 @@ set_source_files_properties(io/workload.c PROPERTIES COMPILE_OPTIONS -ffp-contra
 set(LODE_SINGLE_ONLY "/(core|itemsets|text)/[^/]*$|/(core|itemsets|text)/cpu/[^/]*$|/als_gram.cu$")
 include(cmake/cpu_kernels.cmake)
 include(cmake/cuda.cmake)
+include(cmake/opencl.cmake)
 include(cmake/text.cmake)
 include(cmake/signal.cmake)
 

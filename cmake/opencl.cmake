@@ -1,0 +1,51 @@
+# The OpenCL module. Only it links the OpenCL library, so the program runs without one.
+option(LODE_OPENCL "Build the OpenCL module if OpenCL's headers and library are found" ON)
+if(LODE_OPENCL)
+  find_package(OpenCL 1.2)
+endif()
+if(NOT LODE_OPENCL OR NOT OpenCL_FOUND)
+  message(STATUS "lode: no OpenCL module")
+  return()
+endif()
+
+add_library(opencl_settings INTERFACE)
+target_link_libraries(opencl_settings INTERFACE settings OpenCL::OpenCL)
+target_include_directories(opencl_settings INTERFACE gpu/opencl)
+target_compile_definitions(opencl_settings INTERFACE CL_TARGET_OPENCL_VERSION=120)
+target_compile_options(opencl_settings INTERFACE -fPIC -fvisibility=hidden)
+
+file(GLOB runtime CONFIGURE_DEPENDS gpu/opencl/*.c)
+add_library(lode-opencl MODULE ${runtime} src/core/cache.c)
+target_link_libraries(lode-opencl PRIVATE opencl_settings Threads::Threads ${CMAKE_DL_LIBS})
+set_target_properties(lode-opencl PROPERTIES PREFIX "")
+install(TARGETS lode-opencl DESTINATION lib/lode)
+
+file(GLOB single_sources CONFIGURE_DEPENDS gpu/opencl/*/*.c)
+set(double_sources ${single_sources})
+list(FILTER double_sources EXCLUDE REGEX "${LODE_SINGLE_ONLY}")
+foreach(precision single double)
+  add_library(opencl_${precision} OBJECT ${${precision}_sources})
+  target_link_libraries(opencl_${precision} PRIVATE opencl_settings)
+  target_compile_definitions(opencl_${precision} PRIVATE REAL=${${precision}_type} SUFFIX=_${precision})
+  target_sources(lode-opencl PRIVATE $<TARGET_OBJECTS:opencl_${precision}>)
+endforeach()
+
+# Embeds the given files, after the prelude, as the Source `NAME_source`, to be built with any OPTIONS.
+function(opencl_program name)
+  cmake_parse_arguments(PARSE_ARGV 1 given "" OPTIONS "")
+  set(files gpu/opencl/prelude.cl src/core/basics.h ${given_UNPARSED_ARGUMENTS})
+  set(output ${PROJECT_BINARY_DIR}/opencl/${name}.c)
+  add_custom_command(OUTPUT ${output} DEPENDS ${files} cmake/embed.cmake WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} VERBATIM
+                     COMMAND ${CMAKE_COMMAND} -DNAME=${name} "-DFILES=${files}" "-DOPTIONS=${given_OPTIONS}"
+                             -DOUTPUT=${output} -P cmake/embed.cmake)
+  target_sources(lode-opencl PRIVATE ${output})
+endfunction()
+
+set(factor gpu/opencl/factor)
+set(rules src/core/matrix.h src/factor/constants.h src/factor/rules.h ${factor}/shapes.h)
+opencl_program(search src/core/heap.h gpu/opencl/core/tile.h gpu/opencl/core/search.cl)
+opencl_program(als_gram ${rules} ${factor}/row.cl ${factor}/als_gram.cl ${factor}/row_solver.cl)
+opencl_program(als_direct ${rules} ${factor}/row.cl ${factor}/als_direct.cl ${factor}/row_solver.cl)
+opencl_program(ccd ${rules} ${factor}/ccd.cl OPTIONS -DHAS_WINDOW=1)
+opencl_program(ccd_without_window ${rules} ${factor}/ccd.cl OPTIONS -DHAS_WINDOW=0)
+opencl_program(measure ${rules} ${factor}/measure.cl)
