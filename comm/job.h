@@ -6,11 +6,16 @@
 #include "comm/link.h"
 #include "comm/report.h"
 #include "core/progress.h"
+#include "core/real.h"
 
-typedef enum { DEVICE_AUTO, DEVICE_CPU, DEVICE_CUDA } DeviceChoice;
+typedef enum { DEVICE_AUTO, DEVICE_CPU, DEVICE_CUDA, DEVICE_OPENCL } DeviceChoice;
+extern const char *const DEVICE_NAMES[];  // Ends in NULL.
 
 typedef struct {
   DeviceChoice device;
+  int device_number;  // Or BEST_DEVICE.
+  bool has_launch;
+  LaunchShape launch;
   Collectives collectives;
   int threads;  // Below 1 for the cores this rank was given.
   int64_t seed;
@@ -23,10 +28,12 @@ typedef struct {
   Device device;  // The CPU until job_choose_device.
   Link link;
   Report report;
+  bool allows_opencl, needs_double;
   // A GPU that is starting in the background.
   struct {
     pthread_t thread;
     bool running;
+    DeviceChoice kind;
     Device device;
     Status status;
   } starting;
@@ -36,6 +43,9 @@ typedef struct {
 Status job_open(Job *job);
 Status job_configure(Job *job, const JobOptions *options);
 void job_close(Job *job);
+
+// Says, before the next two, that OpenCL has the kernels for this job.
+void job_allow_opencl(Job *job, Precision precision);
 
 // `core_seconds` estimates the whole job on one CPU core. If that calls for a GPU, starts it while the
 // caller reads the input.

@@ -19,9 +19,10 @@ static Status find_shared_gpu(Comm *comm, const Device *device, bool *shared) {
 
 Status link_open(Link *link, Comm *comm, Device *device, Collectives wanted) {
   *link = (Link){.comm = comm, .device = device};
-  bool demanded = wanted == COLLECTIVES_NCCL, shared = false;
-  if (demanded && !device_is_gpu(device)) return REFUSE("--collectives nccl needs a CUDA device");
-  if (wanted == COLLECTIVES_MPI || !device_is_gpu(device) || (comm->size == 1 && !demanded)) return NULL;
+  bool demanded = wanted == COLLECTIVES_NCCL, is_cuda = strcmp(device->backend->name, "cuda") == 0,
+       shared = false;
+  if (demanded && !is_cuda) return REFUSE("--collectives nccl needs a CUDA device");
+  if (wanted == COLLECTIVES_MPI || !is_cuda || (comm->size == 1 && !demanded)) return NULL;
   TRY(find_shared_gpu(comm, device, &shared));
   if (shared && !demanded) return NULL;
   // NCCL takes ranks with different NCCL_HOSTIDs for different hosts, and then accepts them.

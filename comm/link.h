@@ -1,4 +1,4 @@
-// Collectives on device buffers: through NCCL between GPUs, otherwise through MPI.
+// Collectives on device buffers: through NCCL between CUDA devices, otherwise through MPI.
 // Parts of a buffer are counted in elements of `unit` bytes, and `bounds` is as in comm/partition.h.
 #pragma once
 

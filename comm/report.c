@@ -88,6 +88,16 @@ static void add_phases(const Report *report, const Maxima *most, const Sums *sum
   json_set_number(root, "imbalance", busy > 0 ? busiest * ranks / busy : 1);
 }
 
+static void add_launches(const Device *device, cJSON *root) {
+  cJSON *launches = cJSON_AddObjectToObject(root, "launches");
+  for (Tunable kernel = 0; kernel < TUNABLES; kernel++) {
+    LaunchShape shape = device->launches.taken[kernel];
+    if (shape.groups)
+      json_set(launches, tunable_name(kernel),
+               cJSON_CreateDoubleArray((double[]){(double)shape.groups, shape.size}, 2));
+  }
+}
+
 Status report_render(Report *report, const char *command, const Link *link, int threads, char **json) {
   Comm *comm = link->comm;
   report_phase(report, NULL, comm);
@@ -110,6 +120,7 @@ Status report_render(Report *report, const char *command, const Link *link, int 
   cJSON_AddStringToObject(root, "version", LODE_VERSION);
   cJSON_AddStringToObject(root, "device", link->device->backend->name);
   cJSON_AddStringToObject(root, "device_name", link->device->name);
+  if (device_is_gpu(link->device)) add_launches(link->device, root);
   json_set_number(root, "ranks", comm->size);
   json_set_number(root, "threads", threads);
   cJSON_AddStringToObject(root, "collectives", link_name(link));

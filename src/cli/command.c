@@ -19,9 +19,13 @@ const Command *const COMMANDS[] = {
     &generate_command,         &doctor_command,          NULL};
 
 const Option RUN_OPTIONS[] = {
-    {"device", OPTION_CHOICE, COMMON(job.device), NULL,
-     "Where to compute; auto takes a GPU if the job repays its start", "auto",
-     .choices = (const char *const[]){"auto", "cpu", "cuda", NULL}},
+    {"device", OPTION_TEXT, COMMON(device), "auto|cpu|cuda|opencl",
+     "Where to compute; auto takes a GPU if the job repays its start, and opencl:N or cuda:N is one that "
+     "`lode doctor` lists",
+     .initial = "auto"},
+    {"launch", OPTION_NUMBERS, COMMON(launch), "GROUPS,SIZE",
+     "Work-groups and their threads, for the GPU kernels that allow a choice; 0 keeps the default",
+     .lowest = 0, .highest = 1 << 22},
     {"collectives", OPTION_CHOICE, COMMON(job.collectives), NULL, "How device buffers travel between ranks",
      "auto", .choices = (const char *const[]){"auto", "nccl", "mpi", NULL}},
     {"threads", OPTION_INTEGER, COMMON(job.threads), "N", "Threads of each rank (default: its cores)",

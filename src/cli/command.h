@@ -10,6 +10,8 @@
 // What the shared option tables set. A command's own options fill a struct that starts with this one.
 typedef struct {
   JobOptions job;
+  const char *device;
+  Numbers launch;
   CheckpointOptions checkpoint;
   const char *output, *report;
   const char *encoding, *separator, *columns;
@@ -64,6 +66,8 @@ Status call_open_depot(Call *call);
 static inline Depot *call_depot(Call *call) { return call->depot.room ? &call->depot : NULL; }
 
 Status call_triple_options(Call *call, ValueNeed values, TimeNeed times, TripleOptions *options);
+// Turns --device and --launch into the job's options.
+Status arguments_settle_device(Arguments *arguments);
 
 // Refuse an output whose name promises another format.
 Status call_check_table(const Call *call);

@@ -4,10 +4,21 @@
 #include <utf8proc.h>
 #include <zlib.h>
 
-#include "cli/command.h"
+#include "cli/doctor.h"
 #include "comm/nccl_link.h"
 #include "core/cpu/backend.h"
+#include "core/tuned.h"
 #include "io/hdf5/source.h"
+
+typedef struct {
+  Arguments common;
+  bool tune;
+} DoctorArguments;
+
+static const Option OPTIONS[] = {
+    {"tune", OPTION_FLAG, offsetof(DoctorArguments, tune),
+     .help = "Measure each GPU's launch shapes, and store the best for later runs"},
+    {0}};
 
 static void note(Call *call, const char *key, const char *text) {
   if (key) json_set(call->job->report.result, key, cJSON_CreateString(text));
@@ -31,22 +42,30 @@ static void note_libraries(Call *call) {
   note(call, "cjson", cJSON_Version());
 }
 
-static const char *describe(Call *call, const Device *device) {
-  return arena_format(&call->memory, "%s, %.1f GB", device->name, (double)device->memory_bytes / 1e9);
+static const char *describe(Call *call, Device *device) {
+  return arena_format(&call->memory, "%s, %.1f GB%s%s%s", device->name, (double)device->memory_bytes / 1e9,
+                      device_is_gpu(device) && device->is_processor ? ", a CPU" : "",
+                      device->lacks_double ? ", single precision only" : "",
+                      tuned_recall(device) ? ", tuned" : "");
+}
+
+static void note_gpus(Call *call, const char *kind) {
+  for (int number = 0, listed = 1; number < listed; number++) {
+    Device gpu;
+    Status status = device_open_gpu(&gpu, kind, (DeviceWish){.number = number});
+    note(call, status && number == 0 ? kind : arena_format(&call->memory, "%s:%d", kind, number),
+         status ? arena_format(&call->memory, "none: %s", status->message) : describe(call, &gpu));
+    listed = gpu.listed;
+    status_free(status);
+    device_close(&gpu);
+  }
 }
 
 static void note_devices(Call *call) {
   note(call, "cpu", describe(call, &call->job->device));
   note(call, "cpu_kernels", cpu_level_name(cpu_level()));
-  for (int index = 0, present = 1; index < present; index++) {
-    Device gpu;
-    Status status = device_open_gpu(&gpu, "cuda", index);
-    note(call, status && index == 0 ? "cuda" : arena_format(&call->memory, "cuda:%d", index),
-         status ? arena_format(&call->memory, "none: %s", status->message) : describe(call, &gpu));
-    if (!status) present = gpu.present;
-    status_free(status);
-    device_close(&gpu);
-  }
+  note_gpus(call, "cuda");
+  note_gpus(call, "opencl");
 }
 
 static Status note_ranks(Call *call) {
@@ -88,6 +107,8 @@ static Status check_all_reduce(Call *call) {
 
 static Status run(Call *call) {
   TRY(call_check_table(call));
+  job_allow_opencl(call->job, PRECISION_SINGLE);
+  if (((DoctorArguments *)call->arguments)->tune) return doctor_tune(call);
   note(call, "version", LODE_VERSION);
   if (call->job->comm.rank == 0) note_devices(call);
   if (call->job->comm.rank == 0) note_libraries(call);
@@ -102,8 +123,8 @@ const Command doctor_command = {"doctor",
                                 {NULL,
                                  "Show the devices, libraries and ranks, and check that they work",
                                  "mpirun -n 4 lode doctor",
-                                 {TABLE_OPTIONS, RUN_OPTIONS}},
+                                 {OPTIONS, TABLE_OPTIONS, RUN_OPTIONS}},
                                 0,
                                 0,
                                 run,
-                                sizeof(Arguments)};
+                                sizeof(DoctorArguments)};

@@ -58,6 +58,15 @@ Status factor_open_checkpoint(Call *call) {
   return call_open_checkpoint(call, &files);
 }
 
+Status factor_allow_opencl(Job *job, const Settings *settings) {
+  if (settings->solver == SOLVER_ALS || settings->solver == SOLVER_CCD_PLUS)
+    job_allow_opencl(job, settings->design.precision);
+  else if (job->options.device == DEVICE_OPENCL)
+    return REFUSE("OpenCL does not cover --solver %s, only als and ccd++; use one of those, or --device auto",
+                  SOLVER_NAMES[settings->solver]);
+  return NULL;
+}
+
 Status factor_read_ratings(Call *call, const Design *design, const char *path, TimeNeed times,
                            Dataset *ratings) {
   TripleOptions options;
@@ -68,6 +77,7 @@ Status factor_read_ratings(Call *call, const Design *design, const char *path, T
 Status factor_load_model(Call *call, const ModelFile *file, bool with_pairs, double core_seconds,
                          Model *model) {
   *model = file->model;
+  job_allow_opencl(call->job, model->design.precision);
   job_expect(call->job, core_seconds);
   if (with_pairs) TRY(model_file_add_pairs(file, &call->job->comm, &call->memory, call_depot(call), model));
   TRY(job_choose_device(call->job, core_seconds));

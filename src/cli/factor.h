@@ -30,6 +30,9 @@ extern const Option LIST_OPTIONS[];
 // For `train` and `tune`, whose inputs may be folders.
 Status factor_open_checkpoint(Call *call);
 
+// Lets training take OpenCL if that covers the solver, and otherwise refuses --device opencl.
+Status factor_allow_opencl(Job *job, const Settings *settings);
+
 // Ratings or counts, as the design wants them.
 Status factor_read_ratings(Call *call, const Design *design, const char *path, TimeNeed times,
                            Dataset *ratings);

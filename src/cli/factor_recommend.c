@@ -24,6 +24,7 @@ static Status run(Call *call) {
   double core_seconds =
       ranking_core_seconds(&file.model, arguments->named.count ? arguments->named.count : users->count);
   if (arguments->ratings) {
+    job_allow_opencl(job, file.model.design.precision);
     TRY(job_choose_device(job, core_seconds));
     job_phase(job, "load");
     TRY(recommend_fold_in(job, &call->memory, &call->device_memory, &file, &fresh, &model));

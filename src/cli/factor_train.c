@@ -96,6 +96,7 @@ static Status train(Call *call, const ModelFile *earlier) {
   Settings *settings = &factor_arguments(call)->settings;
   cJSON *result = job->report.result;
   TRY(settings_complete(settings, earlier ? &earlier->model.design : NULL));
+  TRY(factor_allow_opencl(job, settings));
   job_expect(job, settings_core_seconds(settings, triples_estimate(call->operands[0])));
   Parts parts = {0};
   Dataset *training = &parts.training, *held_out = &parts.held_out;

@@ -64,6 +64,7 @@ static Status run(Call *call) {
   TRY(factor_open_checkpoint(call));
   TRY(settings_complete(settings, NULL));
   TRY(make_grid(call, &grid));
+  TRY(factor_allow_opencl(job, settings));
   job_expect(job, core_seconds(call, &grid, triples_estimate(call->operands[0])));
   TRY(factor_read_ratings(call, &settings->design, call->operands[0], TIMES_IGNORED, &ratings));
   TRY(job_choose_device(job, core_seconds(call, &grid, ratings.count)));

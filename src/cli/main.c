@@ -75,6 +75,7 @@ static Status run_parsed(Call *call, const Command *command, const Parsed *parse
     return REFUSE("usage: lode %s [OPTION...] %s", command->name,
                   command->syntax.operands ? command->syntax.operands : "");
   if (arguments->checkpoint.path) watch_defer_signals(job->comm.watch);
+  TRY(arguments_settle_device(arguments));
   TRY(job_configure(job, &arguments->job));
   TRY(output_prepare(&call->output, &job->comm, arguments->output, call->inputs.texts, call->inputs.count));
   TRY(output_prepare(&call->report, &job->comm, arguments->report, call->inputs.texts, call->inputs.count));
