@@ -80,9 +80,9 @@ static Status plan_conveyor(Problem *problem, const Settings *settings) {
         "out of %s memory: %d factors for %lld users and items need %.3g GB on each rank, which has %.3g GB",
         device_is_gpu(&job->device) ? "device" : "host", design->factors, (long long)rows,
         (double)needed / 1e9, (double)present / 1e9);
-  // A fifth of what is left is for the kernels' own work.
-  int64_t room = larger(1, -shortfall / 5 * 4 / RATING_BYTES),
-          overflows = problem->count / job->comm.size > room;
+  // A fifth of what is left is for the kernels' own work. No array takes over half of a rating's bytes.
+  int64_t usable = smaller(-shortfall / 5 * 4, 2 * (int64_t)job->device.buffer_limit);
+  int64_t room = larger(1, usable / RATING_BYTES), overflows = problem->count / job->comm.size > room;
   TRY(comm_reduce_integers(&job->comm, &overflows, 1, COMM_MAX));
   problem->conveyor =
       conveyor_make(&job->device, overflows || problem->shares[USERS].host.rack ? problem->depot : NULL,
