@@ -19,6 +19,14 @@ foreach(source ${programs})
   add_test(NAME ${name} COMMAND ${name})
 endforeach()
 
+if(TARGET lode-opencl)
+  add_library(modest_gpu MODULE EXCLUDE_FROM_ALL support/modest_gpu.c)
+  target_link_libraries(modest_gpu PRIVATE settings -Wl,--no-as-needed OpenCL::OpenCL)
+  target_compile_definitions(modest_gpu PRIVATE CL_TARGET_OPENCL_VERSION=120)
+  set_target_properties(modest_gpu PROPERTIES PREFIX "")
+  add_dependencies(test_programs modest_gpu)
+endif()
+
 # The system's Python is the one that has the distribution's packages.
 find_program(LODE_PYTHON python3 HINTS /usr/bin)
 add_test(NAME command_line COMMAND ${LODE_PYTHON} -m pytest -q -rs ${CMAKE_CURRENT_SOURCE_DIR})

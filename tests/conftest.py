@@ -17,11 +17,16 @@ def lode(tmp_path, monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def has_gpu():
+def devices():
+    """What `lode doctor` lists."""
     listing = subprocess.run([LODE, "doctor", "--device", "cpu"], capture_output=True, text=True, check=True)
-    found = "cuda:0\t" in listing.stdout
-    assert found or not os.environ.get("LODE_REQUIRE_GPU"), listing.stdout
-    return found
+    return dict(line.split("\t") for line in listing.stdout.splitlines())
+
+
+@pytest.fixture(scope="session")
+def has_gpu(devices):
+    assert "cuda:0" in devices or not os.environ.get("LODE_REQUIRE_GPU"), devices
+    return "cuda:0" in devices
 
 
 @pytest.fixture
@@ -36,6 +41,31 @@ def gpu(lode, has_gpu):
 def device(request, lode):
     """Runs lode on each device in turn."""
     return request.getfixturevalue("gpu") if request.param == "cuda" else Driver("--device", "cpu")
+
+
+@pytest.fixture
+def opencl(lode, devices):
+    """Runs lode on the best OpenCL device."""
+    if "opencl:0" not in devices:
+        assert not os.environ.get("LODE_REQUIRE_OPENCL"), devices
+        pytest.skip("no OpenCL device")
+    return Driver("--device", "opencl")
+
+
+@pytest.fixture(params=["cpu", "gpu", "opencl"], ids=["cpu", "cuda", "opencl"])
+def every_device(request, lode):
+    """Like `device`, for work that OpenCL covers too."""
+    return Driver("--device", "cpu") if request.param == "cpu" else request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def modest(opencl):
+    """Variables under which there is no CUDA, and OpenCL's devices are as tests/support/modest_gpu.c says."""
+    return {
+        "LD_PRELOAD": str(Path(LODE).resolve().with_name("modest_gpu.so")),
+        "CUDA_VISIBLE_DEVICES": "",
+        "ASAN_OPTIONS": "verify_asan_link_order=0:detect_leaks=0",
+    }
 
 
 @pytest.fixture(scope="session")

@@ -66,7 +66,7 @@ static void check_searches(Bench *bench, int width) {
 }
 
 static void finds_what_brute_force_finds(void **state) {
-  on_every_backend(check_searches, (const int[]){1, 17, 128, 0});
+  on_every_backend_and_opencl(check_searches, (const int[]){1, 17, 128, 0});
 }
 
 static void check_ties(Bench *bench, int width) {
@@ -82,7 +82,9 @@ static void check_ties(Bench *bench, int width) {
   }
 }
 
-static void breaks_ties_by_index(void **state) { on_every_backend(check_ties, (const int[]){5, 0}); }
+static void breaks_ties_by_index(void **state) {
+  on_every_backend_and_opencl(check_ties, (const int[]){5, 0});
+}
 
 int main(void) {
   const struct CMUnitTest tests[] = {cmocka_unit_test(finds_what_brute_force_finds),

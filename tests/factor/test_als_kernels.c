@@ -1,5 +1,6 @@
 // A row is solved when the objective's gradient vanishes there, and that is checked in double precision.
 #include <math.h>
+#include <string.h>
 
 #include "factor/case.h"
 
@@ -54,27 +55,31 @@ static void check_solve(Bench *bench, int width, Form form, double size, bool co
   }
 }
 
+static bool has_half_precision(const Bench *bench) {
+  return strcmp(bench->device->backend->name, "cuda") == 0;
+}
+
 static void check_forms(Bench *bench, int width) {
   for (Form form = FORM_BIASED; form < FORMS; form++) {
     check_solve(bench, width, form, 1, false);
-    if (device_is_gpu(bench->device)) check_solve(bench, width, form, 1, true);
+    if (has_half_precision(bench)) check_solve(bench, width, form, 1, true);
   }
 }
 
 static void solves_every_width(void **state) {
-  on_every_backend(check_forms,
-                   (const int[]){1, 10, 32, 40, 64, 75, 90, 100, 128, 130, 160, 170, 192, 200, 512, 0});
+  on_every_backend_and_opencl(
+      check_forms, (const int[]){1, 10, 32, 40, 64, 75, 90, 100, 128, 130, 160, 170, 192, 200, 512, 0});
 }
 
 static void check_scales(Bench *bench, int width) {
   for (Form form = FORM_BIASED; form < FORMS; form++) {
-    check_solve(bench, width, form, 0x1p-20, device_is_gpu(bench->device));
-    check_solve(bench, width, form, 0x1p20, device_is_gpu(bench->device));
+    check_solve(bench, width, form, 0x1p-20, has_half_precision(bench));
+    check_solve(bench, width, form, 0x1p20, has_half_precision(bench));
   }
 }
 
 static void solves_badly_scaled_factors(void **state) {
-  on_every_backend(check_scales, (const int[]){10, 100, 0});
+  on_every_backend_and_opencl(check_scales, (const int[]){10, 100, 0});
 }
 
 static void check_gram(Bench *bench, int width) {
@@ -94,7 +99,7 @@ static void check_gram(Bench *bench, int width) {
 }
 
 static void sums_outer_products(void **state) {
-  on_every_backend(check_gram, (const int[]){1, 20, 64, 150, 0});
+  on_every_backend_and_opencl(check_gram, (const int[]){1, 20, 64, 150, 0});
 }
 
 int main(void) {

@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "factor/case.h"
-#include "factor/solvers/bands.h"
+#include "factor/solvers/placed_bands.h"
 
 static void assert_same_vectors(Bench *bench, const Mirrored *expected, double tolerance) {
   Mirrored found = read_back(bench, &expected->device);
@@ -102,12 +102,7 @@ static void check_rank_one(Bench *bench, int other_count, Form form, int32_t wid
   Bands *bands = &step.bands;
   assert_ok(bands_create(&bench->host, ratings, other_count, widest, bench->precision, reals, bands,
                          &step.residuals));
-  bands->starts = device_view(&bench->memory, bands->starts, bands->count + 1, sizeof(int64_t));
-  bands->rows = device_view(&bench->memory, bands->rows, bands->groups, sizeof(int32_t));
-  bands->indices =
-      device_view(&bench->memory, bands->indices, bands->groups * GROUP_SIZE, band_index_bytes(bands->width));
-  step.residuals =
-      device_view(&bench->memory, step.residuals, bands->groups * GROUP_SIZE, real_bytes(bench->precision));
+  assert_ok(bands_place(&bench->memory, bench->precision, bands, &step.residuals));
   for (int sweep = 0; sweep < 3; sweep++) {
     step.shifts = sweep != 1;
     problem.kernels->rank_one(bench->device, &step);
@@ -124,7 +119,7 @@ static void check_bands(Bench *bench, int other_count) {
 }
 
 static void fits_one_component(void **state) {
-  on_every_backend(check_bands, (const int[]){OTHER_COUNT, 30 * OTHER_COUNT, 50 * OTHER_COUNT, 0});
+  on_every_backend_and_opencl(check_bands, (const int[]){OTHER_COUNT, 30 * OTHER_COUNT, 50 * OTHER_COUNT, 0});
 }
 
 enum {

@@ -42,7 +42,9 @@ static void check_forms(Bench *bench, int width) {
   for (Form form = FORM_BIASED; form < FORMS; form++) check_compare(bench, width, form);
 }
 
-static void compares_known_and_unknown_pairs(void **state) { on_every_backend(check_forms, WIDTHS); }
+static void compares_known_and_unknown_pairs(void **state) {
+  on_every_backend_and_opencl(check_forms, WIDTHS);
+}
 
 static void check_penalty(Bench *bench, int width) {
   enum { FIRST = 5, COUNT = 1001 };
@@ -60,7 +62,7 @@ static void check_penalty(Bench *bench, int width) {
   for (int i = 0; i < 2; i++) assert_near(bench, sums[i], expected[i], rounding(bench) * expected[i]);
 }
 
-static void adds_up_penalties(void **state) { on_every_backend(check_penalty, WIDTHS); }
+static void adds_up_penalties(void **state) { on_every_backend_and_opencl(check_penalty, WIDTHS); }
 
 int main(void) {
   const struct CMUnitTest tests[] = {cmocka_unit_test(compares_known_and_unknown_pairs),
