@@ -28,6 +28,8 @@ iteration als-40 0.025 0.008 cuMF_ALS 0.108 0.788 "${als[@]}" 40 --device cuda
 iteration als-10 0.010 0.004 cuMF_ALS 0.093 0.797 "${als[@]}" 10 --device cuda
 iteration ccd 0.080 0.030 cuMF_CCD 0.160 0.788 "${ccd[@]}" --device cuda
 iteration sgd 0.017 0.008 cuMF_SGD 0.034 0.797 "${sgd[@]}" --device cuda
+iteration als-opencl 0.054 0.020 cuMF_ALS 0.108 0.788 "${als[@]}" 40 --device opencl
+iteration ccd-opencl 0.080 0.035 cuMF_CCD 0.160 0.788 "${ccd[@]}" --device opencl
 implicit implicit-64 0.050 0.012 0.369 2.47821e8 --factors 64 --device cuda
 implicit implicit-128 0.110 0.030 0.520 2.34905e8 --factors 128 --device cuda
 
