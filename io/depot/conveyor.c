@@ -57,7 +57,7 @@ Status conveyor_bring(Conveyor *conveyor, const Load *load, const Load *next) {
   for (int i = 0; next && i < next->count; i++)
     depot_expect(conveyor->depot, next->arrays[i].place, next->arrays[i].bytes);
   if (slot == conveyor->stage) return NULL;
-  device_upload(conveyor->device, slot, 0, conveyor->stage, bytes);
+  device_upload_aside(conveyor->device, slot, 0, conveyor->stage, bytes);
   // The other slot is free once the work on it is done.
   return device_finish(conveyor->device);
 }

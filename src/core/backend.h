@@ -30,7 +30,7 @@ typedef struct {
   void (*release)(Device *device, void *buffer, size_t bytes);
   // The host's side of a transfer is done with when the call returns. Any thread may upload.
   void (*upload)(Device *device, void *buffer, size_t offset, const void *host, size_t bytes);
-  // The same from any one other thread, past the queue: it overlaps kernels, and has arrived when it returns.
+  // The same past the queue, from one thread at a time: it overlaps kernels, and has arrived when it returns.
   // No queued work may touch those bytes, and the zeroing of a new buffer is queued work.
   void (*upload_aside)(Device *device, void *buffer, size_t offset, const void *host, size_t bytes);
   void (*download)(Device *device, void *host, const void *buffer, size_t offset, size_t bytes);

@@ -21,7 +21,7 @@ const void *device_kernels(const Device *device, const char *symbol);
 Status device_finish(Device *device);
 
 void device_upload(Device *device, void *buffer, size_t offset, const void *host, size_t bytes);
-// For a second thread; see `upload_aside` in core/backend.h.
+// See `upload_aside` in core/backend.h.
 void device_upload_aside(Device *device, void *buffer, size_t offset, const void *host, size_t bytes);
 Status device_download(Device *device, void *host, const void *buffer, size_t offset, size_t bytes);
 void device_copy(Device *device, void *to, const void *from, size_t bytes);
