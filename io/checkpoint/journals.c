@@ -54,12 +54,17 @@ Status journals_claim(Journals *journals, const char *name) {
   return descriptor >= 0 && close(descriptor) == 0 ? NULL : cannot_write(path);
 }
 
+void journals_set_manner(Journals *journals, const char *name, JournalManner manner) {
+  journals->followed[place_of(journals, name)].manner = manner;
+}
+
 static Status bring_up_to_date(const Journals *journals, Journal *journal, bool syncs) {
   char path[PATH_MAX];
   struct stat about;
   journal_path(journals, journal->name, path);
   if ((syncs && !sync_path(path)) || stat(path, &about) != 0) return cannot_write(path);
-  TRY(digest_extend(path, journal->length, about.st_size, &journal->digest));
+  if (journal->manner != JOURNAL_PATCHED)
+    TRY(digest_extend(path, journal->length, about.st_size, &journal->digest));
   journal->length = about.st_size;
   return NULL;
 }
@@ -68,7 +73,8 @@ static Status follow(void *context) {
   const Journals *journals = context;
   omp_set_num_threads(1);
   for (int i = 0; i < journals->count; i++)
-    if (journals->are_mine[i]) TRY(bring_up_to_date(journals, &journals->followed[i], false));
+    if (journals->are_mine[i] && journals->followed[i].manner == JOURNAL_APPENDED)
+      TRY(bring_up_to_date(journals, &journals->followed[i], false));
   return NULL;
 }
 
@@ -122,7 +128,7 @@ static Status check(const Journals *journals, Comm *comm, const Journal *journal
                     journal->length >= 0;
   uint64_t digest = 0;
   TRY(comm_reduce_integers(comm, &present, 1, COMM_MIN));
-  if (present) TRY(digest_file(comm, path, journal->length, &digest));
+  if (present && journal->manner != JOURNAL_PATCHED) TRY(digest_file(comm, path, journal->length, &digest));
   *is_intact = present && digest == journal->digest;
   return NULL;
 }

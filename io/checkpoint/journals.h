@@ -13,10 +13,17 @@ enum { JOURNAL_NAME_BYTES = 48 };
 // The name of the journal that is the output's draft.
 #define OUTPUT_JOURNAL "output"
 
+typedef enum {
+  JOURNAL_APPENDED,
+  JOURNAL_SCATTERED,  // May have gaps between two saves.
+  JOURNAL_PATCHED,    // Its writer also changes earlier bytes, so it has to restore and check them itself.
+} JournalManner;
+
 typedef struct {
   char name[JOURNAL_NAME_BYTES];
   int64_t length;
   uint64_t digest;
+  JournalManner manner;
 } Journal;
 
 typedef struct {
@@ -34,6 +41,9 @@ void journal_path(const Journals *journals, const char *name, char path[PATH_MAX
 
 // Makes this rank the journal's writer, and creates its file if it is new.
 Status journals_claim(Journals *journals, const char *name);
+
+// For a journal that this rank has just claimed.
+void journals_set_manner(Journals *journals, const char *name, JournalManner manner);
 
 // Has what this rank has written since digested in the background, while the system still has it in memory.
 // A save then has little left to read.
