@@ -1,0 +1,37 @@
+#include "io/checkpoint/records.h"
+
+Status records_store(Store *store, Arena *arena, const char *name, const void *records, int64_t count,
+                     size_t unit) {
+  Comm *comm = store->comm;
+  int64_t bytes = count * (int64_t)unit, *starts = NEW(arena, int64_t, comm->size + 1);
+  char *copy = NEW(arena, char, bytes);
+  TRY(arena_status(arena));
+  if (bytes) memcpy(copy, records, bytes);
+  TRY(comm_starts(comm, bytes, starts));
+  store_array(store, name, (Slab){STORED_BYTE, starts[comm->size], 0, starts[comm->rank], bytes, copy});
+  return NULL;
+}
+
+Status records_store_once(Store *store, Arena *arena, const char *name, const void *records, int64_t count,
+                          size_t unit) {
+  return records_store(store, arena, name, records, store->comm->rank == 0 ? count : 0, unit);
+}
+
+Status records_recall(const Source *source, Arena *arena, const char *name, void *records, int64_t *count,
+                      size_t unit) {
+  Slab slab = {0};
+  TRY(source_describe(source, name, &slab));
+  slab = (Slab){STORED_BYTE, slab.rows, .count = slab.rows};
+  TRY(source_read(source, arena, name, &slab));
+  *(void **)records = slab.values;
+  *count = slab.rows / (int64_t)unit;
+  return NULL;
+}
+
+Status record_recall(const Source *source, const char *name, void *record, size_t bytes) {
+  SCOPED Arena scratch = {0};
+  Slab slab = {STORED_BYTE, (int64_t)bytes, .count = (int64_t)bytes};
+  TRY(source_read(source, &scratch, name, &slab));
+  memcpy(record, slab.values, bytes);
+  return NULL;
+}
