@@ -3,8 +3,6 @@
 #include <errno.h>
 #include <iconv.h>
 #include <string.h>
-#include <unistd.h>
-#include <zlib.h>
 
 #include "io/lines/fields.h"
 
@@ -25,12 +23,8 @@ static size_t unit_of(const char *encoding) {
 }
 
 Status stream_open(Stream *stream, const char *path, int descriptor, const char *encoding) {
-  *stream = (Stream){.path = path, .file = gzdopen(descriptor, "rb")};
-  if (!stream->file) {
-    close(descriptor);
-    return FAIL("out of host memory");
-  }
-  gzbuffer(stream->file, READ_BYTES / 2);
+  *stream = (Stream){.path = path};
+  TRY(gzip_open(&stream->memory, descriptor, &stream->file));
   if (!encoding) return NULL;
   iconv_t converter = iconv_open("UTF-8", encoding);
   if ((intptr_t)converter == -1)
@@ -42,7 +36,7 @@ Status stream_open(Stream *stream, const char *path, int descriptor, const char 
 }
 
 void stream_close(Stream *stream) {
-  if (stream->file) gzclose(stream->file);
+  if (stream->file) gzip_close(stream->file);
   if (stream->converter) iconv_close(stream->converter);
   arena_free(&stream->memory);
   *stream = (Stream){0};
@@ -71,12 +65,8 @@ static bool convert(Stream *stream) {
 static Status read_more(Stream *stream) {
   int64_t before = stream->length;
   char *target = stream->converter ? stream->raw + stream->raw_length : stream->bytes + stream->length;
-  int got = (int)larger(0, gzread(stream->file, target, READ_BYTES - stream->raw_length)), code = Z_OK;
-  gzerror(stream->file, &code);
-  const char *fault = code == Z_OK          ? NULL
-                      : code == Z_BUF_ERROR ? "the gzip stream is cut off"
-                      : code == Z_ERRNO     ? strerror(errno)
-                                            : "the gzip stream is damaged";
+  int64_t got = 0;
+  const char *fault = gzip_read(stream->file, target, READ_BYTES - (int64_t)stream->raw_length, &got);
   stream->ended = got == 0;
   if (stream->converter) {
     stream->raw_length += got;

@@ -1,11 +1,11 @@
 // Text that can only be read from start to end: gzip, a pipe, or another encoding than UTF-8.
 #pragma once
 
-#include "core/arena.h"
+#include "io/lines/gzip.h"
 
 typedef struct {
   const char *path;
-  struct gzFile_s *file;
+  Gzip *file;
   void *converter;  // NULL for UTF-8.
   Arena memory;
   char *bytes;  // What has been read and not yet dropped, as UTF-8.
