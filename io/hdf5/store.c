@@ -172,8 +172,12 @@ void store_link(Store *store, const char *name, const char *node) {
 }
 
 void store_growing(Store *store, const char *name, StoredType type, int64_t chunk) {
-  if (!store_lays_out(store)) return;
   HANDLE stored = memory_type(type);
+  store_growing_as(store, name, stored, chunk);
+}
+
+void store_growing_as(Store *store, const char *name, int64_t stored, int64_t chunk) {
+  if (!store_lays_out(store)) return;
   HANDLE space = H5Screate_simple(1, (hsize_t[]){0}, (hsize_t[]){H5S_UNLIMITED});
   HANDLE creation = H5Pcreate(H5P_DATASET_CREATE);
   H5Pset_chunk(creation, 1, (hsize_t[]){chunk});

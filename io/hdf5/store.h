@@ -53,6 +53,8 @@ void store_link(Store *store, const char *name, const char *node);
 
 // An array that starts empty and grows, stored in pieces of `chunk` elements.
 void store_growing(Store *store, const char *name, StoredType type, int64_t chunk);
+// The same for a type of HDF5's own.
+void store_growing_as(Store *store, const char *name, int64_t stored, int64_t chunk);
 // Grows it to the slab's rows, and writes this rank's at once. From the first call on, only this function
 // and store_finish may be called.
 void store_append(Store *store, const char *name, Slab slab);

@@ -1,0 +1,71 @@
+#include "io/shared_file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+static Status cannot_write(const Output *output) {
+  return FAIL("cannot write %s: %s", output->path, strerror(errno));
+}
+
+Status shared_file_open(SharedFile *file, const Output *output) {
+  int descriptor = open(output->draft, O_RDWR | O_CLOEXEC);
+  if (descriptor < 0) return cannot_write(output);
+  *file = (SharedFile){output, .descriptor = descriptor};
+  return NULL;
+}
+
+// Without a lock, NFS may write back whole pages, with what other nodes have put there as zeros. File systems
+// that have no locks do not need them.
+static void lock(int descriptor, const Placed *piece, short type) {
+  fcntl(descriptor, F_OFD_SETLKW,
+        &(struct flock){.l_type = type, .l_start = piece->offset, .l_len = (off_t)piece->bytes.length});
+}
+
+static Status write_pieces(const SharedFile *file, const Placed *pieces, int64_t count) {
+  for (const Placed *piece = pieces; piece < pieces + count; piece++) {
+    if (!piece->bytes.length) continue;
+    lock(file->descriptor, piece, F_WRLCK);
+    for (ssize_t at = 0, written = 0; at < (ssize_t)piece->bytes.length; at += written)
+      if ((written = pwrite(file->descriptor, piece->bytes.bytes + at, piece->bytes.length - at,
+                            piece->offset + at)) < 0)
+        return cannot_write(file->output);
+    lock(file->descriptor, piece, F_UNLCK);
+    sync_file_range(file->descriptor, piece->offset, (off_t)piece->bytes.length, SYNC_FILE_RANGE_WRITE);
+  }
+  return NULL;
+}
+
+static Status write_copies(void *context) {
+  const SharedFile *file = context;
+  return write_pieces(file, file->pieces, file->count);
+}
+
+Status shared_file_write(SharedFile *file, const Placed *pieces, int64_t count, bool behind) {
+  TRY(worker_wait(&file->writer));
+  if (!behind) return write_pieces(file, pieces, count);
+  int64_t bytes = count * (int64_t)sizeof *pieces;
+  for (int64_t i = 0; i < count; i++) bytes += (int64_t)pieces[i].bytes.length;
+  if (bytes >= file->room)
+    file->pieces = arena_resize(&file->memory, file->pieces, 0, file->room = bytes + bytes / 4 + 1, 1);
+  TRY(arena_status(&file->memory));
+  char *to = (char *)(file->pieces + count);
+  for (file->count = 0; file->count < count; file->count++, pieces++) {
+    file->pieces[file->count] = (Placed){pieces->offset, {to, pieces->bytes.length}};
+    to = mempcpy(to, pieces->bytes.bytes, pieces->bytes.length);
+  }
+  return worker_start(&file->writer, write_copies, file);
+}
+
+Status shared_file_sync(SharedFile *file) {
+  TRY(worker_wait(&file->writer));
+  return !file->output || fdatasync(file->descriptor) == 0 ? NULL : cannot_write(file->output);
+}
+
+void shared_file_close(SharedFile *file) {
+  worker_close(&file->writer);
+  if (file->output) close(file->descriptor);
+  arena_free(&file->memory);
+  file->output = NULL;
+}
