@@ -59,10 +59,31 @@ static Status append_to_memory(Spool *spool, const char *bytes, int64_t count, i
   return NULL;
 }
 
+static int64_t file_start(const Spool *spool) { return spool->path ? 0 : memory_room(spool); }
+
+static Status write_to_file(Spool *spool, const char *bytes, int64_t offset, int64_t count, int64_t *taken) {
+  if (!spool->has_file)
+    spool->descriptor =
+        spool->path ? open(spool->path, O_RDWR | O_CREAT | O_CLOEXEC, 0666) : open_nameless(spool->folder);
+  spool->has_file = spool->descriptor >= 0;
+  *taken = spool->has_file ? pwrite(spool->descriptor, bytes, count, offset - file_start(spool)) : -1;
+  if (*taken >= 0) return NULL;
+  return spool->path ? FAIL("cannot write %s: %s", spool->path, strerror(errno))
+                     : cannot_write(spool->folder, EXIT_FAILED);
+}
+
 static Status append_to_file(Spool *spool, const char *bytes, int64_t count, int64_t *taken) {
-  if (!spool->has_file) spool->has_file = (spool->descriptor = open_nameless(spool->folder)) >= 0;
-  *taken = spool->has_file ? write(spool->descriptor, bytes, count) : -1;
-  return *taken < 0 ? cannot_write(spool->folder, EXIT_FAILED) : NULL;
+  return write_to_file(spool, bytes, spool->size, count, taken);
+}
+
+Status spool_flush(Spool *spool) {
+  for (int64_t end = smaller(spool->size, memory_room(spool)), taken = 0; spool->flushed < end;
+       spool->flushed += taken) {
+    int64_t at = spool->flushed % spool->page_bytes;
+    TRY(write_to_file(spool, spool->pages[spool->flushed / spool->page_bytes] + at, spool->flushed,
+                      smaller(end - spool->flushed, spool->page_bytes - at), &taken));
+  }
+  return NULL;
 }
 
 Status spool_append(Spool *spool, const void *bytes, int64_t count) {
@@ -81,7 +102,7 @@ Status spool_read(const Spool *spool, void *bytes, int64_t offset, int64_t count
     offset += piece;
     count -= piece;
   }
-  return file_read_at(spool->descriptor, spool->folder, to, offset - memory_room(spool), count);
+  return file_read_at(spool->descriptor, spool->folder, to, offset - file_start(spool), count);
 }
 
 void spool_drop(Spool *spool, int64_t end) {

@@ -6,42 +6,59 @@
 
 enum { MARGINS = 2 * FEED_MARGIN };
 
-static bool is_dealt(const Corpus *corpus, int64_t index) {
-  const CorpusFile *file = &corpus->list->files[index];
+static const CorpusFile *file_of(const Corpus *corpus, const FeedPart *part) {
+  return &corpus->list->files[part->file];
+}
+
+static bool is_dealt(const Corpus *corpus, const FeedPart *part) {
+  const CorpusFile *file = file_of(corpus, part);
   // A stream that holds more than about a rank's share would keep the others waiting.
   bool is_large =
       file->access == FILE_STREAM && 2 * file->size > corpus->list->expected_bytes / corpus->comm->size;
   return corpus->comm->size > 1 && (file->access == FILE_PIPE || is_large);
 }
 
-// One more than its bytes, so that an empty file has an owner too.
-static int64_t extent_of(const Corpus *corpus, int64_t index) {
-  const CorpusFile *file = &corpus->list->files[index];
-  return is_dealt(corpus, index) ? 0 : file->size - file->start + 1;
+// One more than its bytes, so that an empty part has an owner too.
+static int64_t extent_of(const Corpus *corpus, const FeedPart *part) {
+  const CorpusFile *file = file_of(corpus, part);
+  if (is_dealt(corpus, part)) return 0;
+  return (file->access == FILE_PLAIN ? part->end - part->begin : file->size) + 1;
 }
 
-static void find_own_parts(Corpus *corpus) {
-  const CorpusFiles *list = corpus->list;
-  int64_t total = 0;
-  for (int64_t i = 0; i < list->count; i++) total += extent_of(corpus, i);
+static void find_parts(Corpus *corpus) {
+  const FeedPart *all = corpus->given.parts, *last = all + corpus->given.part_count;
+  int64_t total = 0, at = 0;
+  for (const FeedPart *part = all; part < last; part++) total += extent_of(corpus, part);
   int64_t first = share_start(total, corpus->comm->size, corpus->comm->rank);
   int64_t end = share_start(total, corpus->comm->size, corpus->comm->rank + 1);
-  for (int64_t i = 0, at = 0; i < list->count; at += extent_of(corpus, i++)) {
-    const CorpusFile *file = &list->files[i];
-    int64_t middle = at + extent_of(corpus, i) / 2;
-    FeedPart part = {i, file->start + larger(0, first - at), smaller(file->size, file->start + end - at), 0};
-    if (file->access != FILE_PLAIN) part = (FeedPart){.file = i};
-    bool is_own = file->access == FILE_PLAIN ? part.begin < part.end : middle >= first && middle < end;
-    if (is_own && !is_dealt(corpus, i)) corpus->own_parts[corpus->own_count++] = part;
+  for (const FeedPart *part = all; part < last; at += extent_of(corpus, part++)) {
+    int64_t middle = at + extent_of(corpus, part) / 2;
+    bool is_divisible = file_of(corpus, part)->access == FILE_PLAIN && part->begin < part->end;
+    FeedPart own = {part->file, part->begin, .end = part->end};
+    if (is_divisible) own.begin += larger(0, first - at);
+    if (is_divisible) own.end = smaller(part->end, part->begin + end - at);
+    bool is_own = is_divisible ? own.begin < own.end : middle >= first && middle < end;
+    if (is_own && !is_dealt(corpus, part)) corpus->parts[corpus->own_count++] = own;
   }
+  corpus->part_count = corpus->own_count;
+  for (const FeedPart *part = all; part < last; part++)
+    if (is_dealt(corpus, part)) corpus->parts[corpus->part_count++] = *part;
+}
+
+// Whether the next part goes on where this one ends, so that one feed can read both.
+static bool is_joined(const Corpus *corpus, int64_t index) {
+  const FeedPart *part = &corpus->parts[index], *next = part + 1;
+  return index + 1 < corpus->own_count && next->file == part->file + 1 &&
+         part->end == file_of(corpus, part)->size && next->begin == file_of(corpus, next)->start;
 }
 
 // A batch starts with the margins that the one before ended with.
 static Status read_ahead(void *context) {
   Corpus *corpus = context;
   CorpusBatch *batch = &corpus->ahead;
-  char *buffer = corpus->buffers[batch->bytes == corpus->buffers[0] + FEED_MARGIN];
-  if (batch->bytes)
+  char *buffer = corpus->buffers[corpus->turn = !corpus->turn];
+  batch->continues = batch->bytes;
+  if (batch->continues)
     memcpy(buffer, batch->bytes + batch->count - FEED_MARGIN, MARGINS);
   else
     TRY(feed_read(&corpus->feed, buffer, MARGINS, &batch->count));
@@ -50,23 +67,38 @@ static Status read_ahead(void *context) {
   return feed_read(&corpus->feed, buffer + MARGINS, corpus->batch_bytes, &batch->count);
 }
 
-static Status start_feed(Corpus *corpus, FeedPart *parts, int64_t count) {
-  corpus->feed = feed_make(corpus->list, corpus->format, parts, count);
-  corpus->feed_ended = false;
+static const FeedMark *given_mark(const Corpus *corpus, int64_t file) {
+  for (int64_t i = 0; i < corpus->given.mark_count; i++)
+    if (corpus->given.marks[i].file == file) return &corpus->given.marks[i];
+  return NULL;
+}
+
+static Status go_to_part(Corpus *corpus, int64_t first) {
+  corpus->next = (CorpusPlace){first, first < corpus->part_count ? corpus->parts[first].begin : 0};
+  if (first >= (corpus->comm->rank == 0 ? corpus->part_count : corpus->own_count)) return NULL;
+  int64_t count = 1;
+  while (is_joined(corpus, first + count - 1)) count++;
+  feed_open(&corpus->feed, corpus->list, corpus->format, corpus->parts + first, count);
+  const FeedMark *mark = given_mark(corpus, corpus->parts[first].file);
+  if (mark) corpus->feed.mark = *mark;
   corpus->ahead = (CorpusBatch){0};
   return worker_start(&corpus->reader, read_ahead, corpus);
 }
 
 Status corpus_open(Corpus *corpus, Comm *comm, const CorpusFiles *list, CorpusFormat format,
-                   int64_t batch_bytes) {
-  *corpus = (Corpus){comm, list, format, batch_bytes, .dealt_part = {.file = -1}};
-  corpus->own_parts = NEW(&corpus->memory, FeedPart, list->count);
+                   int64_t batch_bytes, const CorpusRest *rest) {
+  *corpus = (Corpus){comm, list, format, .batch_bytes = batch_bytes};
+  corpus->given =
+      rest ? *rest : (CorpusRest){NEW(&corpus->memory, FeedPart, list->count), .part_count = list->count};
+  corpus->parts = NEW(&corpus->memory, FeedPart, corpus->given.part_count);
   for (int i = 0; i < LENGTH(corpus->buffers); i++)
     corpus->buffers[i] = NEW(&corpus->memory, char, batch_bytes + MARGINS);
   corpus->dealt = NEW(&corpus->memory, char, comm->size > 1 ? batch_bytes + MARGINS : 0);
   TRY(arena_status(&corpus->memory));
-  find_own_parts(corpus);
-  return start_feed(corpus, corpus->own_parts, corpus->own_count);
+  for (int64_t i = 0; !rest && i < list->count; i++)
+    corpus->given.parts[i] = (FeedPart){i, list->files[i].start, .end = list->files[i].size};
+  find_parts(corpus);
+  return go_to_part(corpus, 0);
 }
 
 void corpus_close(Corpus *corpus) {
@@ -75,55 +107,68 @@ void corpus_close(Corpus *corpus) {
   arena_free(&corpus->memory);
 }
 
+// While the reader is idle. A part that has not been reached has no position yet.
+static CorpusPlace place_in(const Corpus *corpus, const CorpusBatch *batch, int64_t at) {
+  CorpusPlace place = {batch->start.part, batch->start.offset + at};
+  int64_t position = batch->position + at;
+  for (const FeedPart *next = &corpus->parts[place.part + 1];
+       is_joined(corpus, place.part) && next->position > 0 && next->position <= position; next++)
+    place = (CorpusPlace){place.part + 1, next->begin + position - next->position};
+  return place;
+}
+
 static Status take(Corpus *corpus, CorpusBatch *batch) {
   TRY(worker_wait(&corpus->reader));
   *batch = corpus->ahead;
-  if (corpus->feed_ended) batch->count = 0;
-  corpus->feed_ended = batch->count < corpus->batch_bytes;
-  return corpus->feed_ended ? NULL : worker_start(&corpus->reader, read_ahead, corpus);
-}
-
-static int64_t next_dealt_file(const Corpus *corpus) {
-  int64_t file = corpus->dealt_part.file + 1;
-  while (file < corpus->list->count && !is_dealt(corpus, file)) file++;
-  return file;
+  batch->start = corpus->next;
+  if (batch->count < corpus->batch_bytes)
+    return go_to_part(corpus, corpus->feed.parts + corpus->feed.part_count - corpus->parts);
+  corpus->next = place_in(corpus, batch, batch->count);
+  corpus->mark = corpus->feed.mark;
+  return worker_start(&corpus->reader, read_ahead, corpus);
 }
 
 static Status deal(Corpus *corpus, CorpusBatch *batch) {
   Comm *comm = corpus->comm;
-  if (corpus->feed_ended) corpus->dealt_part = (FeedPart){.file = next_dealt_file(corpus)};
-  if (corpus->feed_ended && comm->rank == 0) TRY(start_feed(corpus, &corpus->dealt_part, 1));
-  corpus->round++;
-  for (int rank = 0; rank < comm->size; rank++) {
-    CorpusBatch piece = {0};
+  *batch = (CorpusBatch){corpus->dealt + FEED_MARGIN, .start = corpus->next};
+  for (int rank = 0; rank < comm->size && corpus_has_more(corpus); rank++) {
+    CorpusBatch piece = {.start = corpus->next};
     if (comm->rank == 0) TRY(take(corpus, &piece));
-    int64_t about[2] = {piece.count, piece.position};
+    int64_t about[] = {piece.count, corpus->next.part - corpus->own_count, corpus->next.offset};
     TRY(comm_broadcast(comm, about, sizeof about));
-    corpus->feed_ended = about[0] < corpus->batch_bytes;
+    corpus->next = (CorpusPlace){corpus->own_count + about[1], about[2]};
     Message sent = {rank, piece.bytes ? (char *)piece.bytes - FEED_MARGIN : NULL, about[0] + MARGINS};
     TRY(comm_exchange(comm, &sent, comm->rank == 0, &(Message){0, corpus->dealt, sent.count},
                       comm->rank == rank));
-    if (comm->rank == rank)
-      *batch = (CorpusBatch){corpus->dealt + FEED_MARGIN, about[0], corpus->round, about[1],
-                             corpus->dealt_part.file};
+    if (comm->rank == rank) *batch = (CorpusBatch){batch->bytes, about[0], .start = piece.start};
   }
   return NULL;
 }
 
 Status corpus_next(Corpus *corpus, CorpusBatch *batch) {
-  TRY(corpus->round == 0 && !corpus->feed_ended ? take(corpus, batch) : deal(corpus, batch));
-  corpus->ended = corpus->feed_ended && next_dealt_file(corpus) == corpus->list->count;
+  return (corpus_has_own(corpus) ? take : deal)(corpus, batch);
+}
+
+Status corpus_rest(const Corpus *corpus, Arena *arena, CorpusRest *rest) {
+  int64_t first = corpus->next.part, end = corpus->comm->rank == 0 ? corpus->part_count : corpus->own_count;
+  *rest = (CorpusRest){NEW(arena, FeedPart, larger(0, end - first)),
+                       .marks = NEW(arena, FeedMark, corpus->given.mark_count + 1)};
+  TRY(arena_status(arena));
+  for (const FeedPart *part = corpus->parts + first; part < corpus->parts + end; part++) {
+    int64_t begin = rest->part_count ? part->begin : corpus->next.offset;
+    if (file_of(corpus, part)->access == FILE_PLAIN) begin = smaller(begin, part->end);
+    rest->parts[rest->part_count++] = (FeedPart){part->file, begin, .end = part->end};
+    const FeedMark *mark = corpus->mark.offset && corpus->mark.file == part->file
+                               ? &corpus->mark
+                               : given_mark(corpus, part->file);
+    if (mark) rest->marks[rest->mark_count++] = *mark;
+  }
   return NULL;
 }
 
 Status corpus_refuse_invalid(Corpus *corpus, const CorpusBatch *batch, int64_t at) {
   status_free(worker_wait(&corpus->reader));
-  int64_t position = batch->position + at;
-  FeedPart part = {.file = batch->dealt_file, .position = FEED_MARGIN};
-  // A part that has not been reached has no position yet.
-  for (int64_t i = 0; batch->round == 0 && i < corpus->own_count; i++)
-    if (i == 0 || (corpus->own_parts[i].position > 0 && corpus->own_parts[i].position <= position))
-      part = corpus->own_parts[i];
-  return refuse_invalid_text(corpus_file_name(corpus->list->paths[part.file]),
-                             part.begin + position - part.position);
+  CorpusPlace place = place_in(corpus, batch, at);
+  return refuse_invalid_text(corpus_file_name(corpus->list->paths[corpus->parts[place.part].file]),
+                             place.offset);
 }

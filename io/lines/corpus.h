@@ -1,45 +1,66 @@
 // Shares a corpus among the ranks, in batches that are read one ahead and may end at any byte.
 //
-// In round 0 each rank reads its own byte range of all the files laid end to end. Pipes, and streams that
-// are too large for one rank, follow: rank 0 reads them and deals every rank one batch in each later round.
-// So the text's order is round, rank, batch.
+// Each rank first reads its own byte range of all the files laid end to end. Pipes, and streams that are too
+// large for one rank, follow: rank 0 reads them and deals every rank one batch at a time.
 #pragma once
 
 #include "core/worker.h"
 #include "io/lines/feed.h"
 
 typedef struct {
+  int64_t part, offset;
+} CorpusPlace;
+
+typedef struct {
   const char *bytes;  // With FEED_MARGIN bytes of the surrounding text on both sides.
   int64_t count;      // May be 0.
-  int64_t round;
-  int64_t position, dealt_file;  // For corpus_refuse_invalid.
+  bool continues;     // Its text follows that of this rank's last batch.
+  CorpusPlace start;
+  int64_t position;  // In the feed.
 } CorpusBatch;
+
+// What is left to read.
+typedef struct {
+  FeedPart *parts;
+  int64_t part_count;
+  FeedMark *marks;
+  int64_t mark_count;
+} CorpusRest;
 
 typedef struct {
   Comm *comm;
   const CorpusFiles *list;
   CorpusFormat format;
   int64_t batch_bytes;
-  bool ended;  // No batch follows.
+  CorpusRest given;
 
-  FeedPart *own_parts, dealt_part;
-  int64_t own_count, round;
+  FeedPart *parts;  // This rank's own, and then those that are dealt.
+  int64_t own_count, part_count;
+  CorpusPlace next;  // Where the next batch starts.
+  FeedMark mark;     // For that place.
   Feed feed;
-  bool feed_ended;
   Worker reader;
   char *buffers[2], *dealt;
+  int turn;
   CorpusBatch ahead;  // What the reader fills.
   Arena memory;
 } Corpus;
 
-// Starts reading. `batch_bytes` has to be the same on all ranks.
+// Starts reading `rest`, which has to last, or with NULL the whole corpus. The arguments have to be the same
+// on all ranks.
 Status corpus_open(Corpus *corpus, Comm *comm, const CorpusFiles *list, CorpusFormat format,
-                   int64_t batch_bytes);
+                   int64_t batch_bytes, const CorpusRest *rest);
 void corpus_close(Corpus *corpus);
 #define SCOPED_CORPUS __attribute__((cleanup(corpus_close)))
 
-// Every rank calls it until the corpus has ended. The batch's bytes last until the next call.
+static inline bool corpus_has_own(const Corpus *corpus) { return corpus->next.part < corpus->own_count; }
+static inline bool corpus_has_more(const Corpus *corpus) { return corpus->next.part < corpus->part_count; }
+
+// Collective once this rank's own batches are over. The batch's bytes last until the next call.
 Status corpus_next(Corpus *corpus, CorpusBatch *batch);
+
+// This rank's share of what no batch has held so far.
+Status corpus_rest(const Corpus *corpus, Arena *arena, CorpusRest *rest);
 
 // Names the file and offset of byte `at` of any batch so far.
 Status corpus_refuse_invalid(Corpus *corpus, const CorpusBatch *batch, int64_t at);

@@ -13,11 +13,19 @@ typedef struct {
   bool skip_invalid;
 } CorpusFormat;
 
+// Offsets count the bytes of a file's text: unpacked, and in UTF-8.
 typedef struct {
   int64_t file;
-  int64_t begin, end;  // Of a plain file. A line of JSON belongs to the part in which it starts.
+  int64_t begin, end;  // Only a plain file can be left before its end.
   int64_t position;    // Where `begin` lies in the feed, once the part has been reached.
 } FeedPart;
+
+// Spares a part of a gzip file the unpacking of all that comes before.
+typedef struct {
+  int64_t file;
+  int64_t offset, lines;  // Where reading can start: at `gzip` or later, and in JSON Lines with a line.
+  GzipMark gzip;
+} FeedMark;
 
 typedef struct {
   const CorpusFiles *list;
@@ -30,12 +38,16 @@ typedef struct {
   bool is_open, is_cut;
   int descriptor;
   Stream stream;
-  int64_t offset;        // In the file, or in the stream's text.
+  int64_t offset, end;
   int64_t taken, ready;  // Of the stream's bytes.
+  // Serves a part that begins in the last FEED_MARGIN bytes so far, or later. The caller may set it at first.
+  FeedMark mark;
+  FeedMark next_mark;
 } Feed;
 
-// The feed keeps and changes `parts`.
-Feed feed_make(const CorpusFiles *list, CorpusFormat format, FeedPart *parts, int64_t part_count);
+// Only the first part may begin within its file, and only the last may end there. The feed keeps `parts`, and
+// sets their positions.
+void feed_open(Feed *feed, const CorpusFiles *list, CorpusFormat format, FeedPart *parts, int64_t part_count);
 void feed_close(Feed *feed);
 
 // Gives fewer bytes than wanted only at the end.

@@ -9,9 +9,11 @@ static Status write_pairs(Call *call, const Vocabulary *vocabulary, KeptTokens *
   const TextArguments *arguments = text_arguments(call);
   cJSON *notes = text_notes(call);
   if (!notes) return FAIL("out of host memory");
-  PairFile file = pair_file_make(&call->job->comm, &call->output, vocabulary, notes);
-  Status status = cooccur_count(call->job, &arguments->settings, arguments->window, vocabulary, kept,
-                                pair_file_append, &file, totals);
+  PairFile file;
+  Status status = pair_file_open(&file, &call->checkpoint, &call->output, vocabulary, notes);
+  if (!status)
+    status = cooccur_count(call->job, &arguments->settings, arguments->window, vocabulary, kept,
+                           pair_file_append, &file, totals);
   if (!status) text_retire_device(call);
   job_phase(call->job, "write");
   status = pair_file_close(&file, status);
@@ -24,6 +26,12 @@ static Status run(Call *call) {
   Vocabulary vocabulary;
   PairTotals totals = {0};
   TRY(names_hdf5(call->output.path) ? call_check_hdf5(call) : call_check_table(call));
+  TextSettings *settings = &text_arguments(call)->settings;
+  settings->checkpoint = &call->checkpoint;
+  settings->save_sink = pair_file_save;
+  TRY(text_open_checkpoint(call, NULL));
+  // A file is kept once it is begun. Anything else is refused now, before the work.
+  if (call->output.is_direct) TRY(checkpoint_keep_output(&call->checkpoint, &call->output));
   TRY(text_count_words(call, text_pair_seconds(call), &vocabulary, &kept));
   TRY(write_pairs(call, &vocabulary, &kept, &totals));
   cJSON *result = call->job->report.result;
@@ -41,7 +49,8 @@ const Command text_cooccur_command = {
     {"CORPUS...",
      "Count how often words stand near each other",
      "lode text cooccur corpus.txt.gz --window 10 --memory 20G -o counts.h5",
-     {OPTIONS, WINDOW_OPTIONS, VOCABULARY_OPTIONS, CORPUS_OPTIONS, MEMORY_OPTIONS, RUN_OPTIONS}},
+     {OPTIONS, WINDOW_OPTIONS, VOCABULARY_OPTIONS, CORPUS_OPTIONS, MEMORY_OPTIONS, CHECKPOINT_OPTIONS,
+      RUN_OPTIONS}},
     1,
     INT32_MAX,
     run,

@@ -2,74 +2,31 @@
 
 #include <omp.h>
 
-enum { MOST_CHUNK_TOKENS = 4 << 20, LEAST_PART_TOKENS = 16 << 10 };
+#include "io/checkpoint/records.h"
 
-static Status read_tokens(const KeptTokens *kept, int32_t *tokens, int64_t first, int64_t count) {
-  return spool_read(&kept->spool, tokens, first * (int64_t)sizeof *tokens, count * (int64_t)sizeof *tokens);
-}
+enum { THREAD_CHUNK_TOKENS = 256 << 10, MOST_CHUNK_TOKENS = 4 << 20, LEAST_PART_TOKENS = 16 << 10 };
 
-// Turns spellings into words, and closes up the gaps. Returns how many are left.
-static int64_t filter(const int32_t *words, int32_t *tokens, int64_t count) {
-  int64_t left = 0;
-  for (int64_t i = 0; i < count; i++) {
-    int32_t word = tokens[i] >= 0 ? words[tokens[i]] : tokens[i];
-    tokens[left] = word;
-    left += word != NO_WORD;
-  }
-  return left;
-}
+static const char TASKS[] = "tasks";
 
-// Fills `tail` from its end with a round's last tokens. NO_WORD stands for those that the round lacks.
-static Status find_tail(const Batches *batches, int64_t round, int32_t *tail) {
-  const KeptTokens *kept = batches->kept;
-  int64_t first = round ? kept->round_ends[round - 1] : 0, missing = batches->width;
-  for (int64_t end = kept->round_ends[round], count = 0; end > first && missing; end -= count) {
-    count = smaller(end - first, smaller(batches->chunk, LEAST_PART_TOKENS));
-    TRY(read_tokens(kept, batches->raw, end - count, count));
-    for (int64_t left = filter(kept->words, batches->raw, count); left && missing;)
-      tail[--missing] = batches->raw[--left];
-  }
-  while (missing) tail[--missing] = NO_WORD;
-  return NULL;
-}
-
-static Status share_tails(Batches *batches) {
-  SCOPED Arena scratch = {0};
-  int64_t count = batches->kept->rounds * batches->width;
-  int32_t *own = NEW(&scratch, int32_t, count);
-  TRY(arena_status(&scratch));
-  for (int64_t round = 0; round < batches->kept->rounds; round++)
-    TRY(find_tail(batches, round, own + round * batches->width));
-  return comm_gather(&batches->job->comm, &batches->host, own, count * sizeof *own, (void **)&batches->tails);
-}
-
-// Sets `recent` to what comes before this rank's part of the round in the corpus.
-static void recall(Batches *batches, int64_t round) {
-  const Comm *comm = &batches->job->comm;
-  int missing = batches->width;
-  for (int64_t part = round * comm->size + comm->rank - 1; part >= 0 && missing; part--) {
-    const int32_t *tail =
-        batches->tails + (part % comm->size * batches->kept->rounds + part / comm->size) * batches->width;
-    for (int i = batches->width - 1; i >= 0 && missing && tail[i] != NO_WORD; i--)
-      batches->recent[--missing] = tail[i];
-  }
-  while (missing) batches->recent[--missing] = DOCUMENT_END;
+static void go_to_task(Batches *batches, int64_t task) {
+  batches->next.task = task;
+  batches->next.offset = task < batches->tasks.count ? batches->tasks.all[task].tokens.offset : 0;
 }
 
 Status batches_open(Batches *batches, Job *job, KeptTokens *kept, Occurrences shape, int64_t batch_tokens,
                     int64_t piece_room) {
   int width = (int)larger(shape.left, shape.right);
-  *batches = (Batches){job,
-                       kept,
-                       shape,
-                       .total = kept->round_ends[kept->rounds - 1],
-                       .width = width,
-                       .piece_room = piece_room,
+  *batches = (Batches){job, shape, .next_row = shape.words, .piece_room = piece_room,
                        .device = {.device = &job->device}};
-  // Each round starts with its echoes, and a batch has to hold more than those.
-  int64_t needed = batches->total + (kept->rounds + 2) * (width + 1) + 1;
+  const Tasks *tasks = &batches->tasks;
+  TRY(tasks_open(&batches->tasks, &job->comm, kept, width, TASKS));
+  for (int64_t i = 0; i < tasks->count && shape.words; i++) batches->total += task_tokens(&tasks->all[i]);
+  go_to_task(batches, 0);
+  // Each task starts with its echoes, and a batch has to hold more than those.
+  int64_t needed = batches->total + (tasks->count + 2) * (width + 1) + 1;
+  int64_t chunk = smaller(MOST_CHUNK_TOKENS, (int64_t)omp_get_max_threads() * THREAD_CHUNK_TOKENS);
   batches->room = larger(smaller(batch_tokens, needed), 4 * (width + 1));
-  batches->chunk = larger(width + 1, smaller(batch_tokens / 8, smaller(batches->room, MOST_CHUNK_TOKENS)));
+  batches->chunk = larger(width + 1, smaller(batch_tokens / 8, smaller(batches->room, chunk)));
   Arena *host = &batches->host, *device = &batches->device;
   Occurrences *occurrences = &batches->occurrences;
   occurrences->tokens = NEW(device, int32_t, batches->room);
@@ -83,11 +40,11 @@ Status batches_open(Batches *batches, Job *job, KeptTokens *kept, Occurrences sh
   batches->filtered = NEW(host, int32_t, batches->chunk);
   batches->part_starts = NEW(host, int64_t, omp_get_max_threads() + 1);
   TRY(arena_status(host));
-  TRY(arena_status(device));
-  return share_tails(batches);
+  return arena_status(device);
 }
 
 void batches_close(Batches *batches) {
+  tasks_close(&batches->tasks);
   arena_free(&batches->host);
   arena_free(&batches->device);
 }
@@ -102,21 +59,23 @@ static void append(Batches *batches, const int32_t *tokens, int64_t count) {
 static void append_echoes(Batches *batches) {
   batches->filtered[0] = DOCUMENT_END;
   // DOCUMENT_END has every bit set already.
-  for (int i = 0; i < batches->width; i++) batches->filtered[i + 1] = batches->recent[i] | ECHO;
-  append(batches, batches->filtered, batches->width + 1);
+  for (int i = 0; i < batches->tasks.width; i++) batches->filtered[i + 1] = batches->recent[i] | ECHO;
+  append(batches, batches->filtered, batches->tasks.width + 1);
 }
 
-static Status append_chunk(Batches *batches, int64_t count) {
+static Status append_chunk(Batches *batches, int64_t shelf, int64_t count) {
+  Tasks *tasks = &batches->tasks;
+  Shelves *shelves = &tasks->kept->shelves;
   int parts = (int)smaller(omp_get_max_threads(), divide_up(count, LEAST_PART_TOKENS));
   int64_t *starts = batches->part_starts;
-  TRY(read_tokens(batches->kept, batches->raw, batches->read, count));
+  TRY(tasks_read(tasks, shelf, batches->next.offset, count, batches->raw));
 #pragma omp parallel if (parts > 1)
   {
 #pragma omp for
     for (int part = 0; part < parts; part++) {
       int64_t first = share_start(count, parts, part);
       starts[part + 1] =
-          filter(batches->kept->words, batches->raw + first, share_start(count, parts, part + 1) - first);
+          tokens_to_words(tasks->places, batches->raw + first, share_start(count, parts, part + 1) - first);
     }
 #pragma omp single
     for (int part = 0; part < parts; part++) starts[part + 1] += starts[part];
@@ -126,28 +85,34 @@ static Status append_chunk(Batches *batches, int64_t count) {
              (starts[part + 1] - starts[part]) * sizeof *batches->raw);
   }
   append(batches, batches->filtered, starts[parts]);
-  int64_t fresh = smaller(starts[parts], batches->width), old = batches->width - fresh;
+  int64_t fresh = smaller(starts[parts], tasks->width), old = tasks->width - fresh;
   memmove(batches->recent, batches->recent + fresh, old * sizeof *batches->recent);
   memcpy(batches->recent + old, batches->filtered + starts[parts] - fresh, fresh * sizeof *batches->recent);
   batches->read += count;
-  spool_drop(&batches->kept->spool, batches->read * (int64_t)sizeof(int32_t));
+  batches->next.offset += count * (int64_t)sizeof(int32_t);
+  if (!shelves->checkpoint) spool_drop(&shelves->spools[SHELF_TOKENS], batches->next.offset);
   return NULL;
 }
 
 Status batches_load(Batches *batches) {
   Device *device = &batches->job->device;
   Occurrences *occurrences = &batches->occurrences;
-  const int64_t *ends = batches->kept->round_ends;
-  occurrences->count = batches->next_row = 0;
-  append_echoes(batches);
-  while (batches->read < batches->total && batches->room - occurrences->count > batches->width + 2) {
-    if (batches->round == 0 || batches->read == ends[batches->round - 1]) {
-      recall(batches, batches->round++);
-      append_echoes(batches);
-    }
-    int64_t count = smaller(ends[batches->round - 1] - batches->read, batches->room - occurrences->count - 1);
-    if (count) TRY(append_chunk(batches, smaller(count, batches->chunk)));
+  Tasks *tasks = &batches->tasks;
+  batches->first = batches->next;
+  batches->next_row = (int32_t)tasks->all[batches->next.task].first_row;
+  occurrences->count = 0;
+  while (batches->next.task < tasks->count && batches->room - occurrences->count > tasks->width + 2) {
+    const Task *task = &tasks->all[batches->next.task];
+    bool is_new = batches->next.offset == task->tokens.offset;
+    if (task->first_row != batches->next_row) break;
+    if (is_new) TRY(tasks_recall(tasks, task, batches->recent));
+    if (is_new || occurrences->count == 0) append_echoes(batches);
+    int64_t left = (task->tokens.end - batches->next.offset) / (int64_t)sizeof(int32_t);
+    int64_t count = smaller(smaller(left, batches->chunk), batches->room - occurrences->count - 1);
+    TRY(append_chunk(batches, task->tokens.shelf, count));
+    if (count == left) go_to_task(batches, batches->next.task + 1);
   }
+  if (batches->read == batches->total) shelves_clear(&tasks->kept->shelves, SHELF_TOKENS);
   append(batches, &(int32_t){DOCUMENT_END}, 1);
   text_kernels(device)->locate(device, occurrences);
   return device_download(device, batches->starts, occurrences->starts, 0,
@@ -155,19 +120,19 @@ Status batches_load(Batches *batches) {
 }
 
 // As many rows as have either their cells or the places in their windows fit the piece.
-static int32_t piece_end(const Batches *batches) {
+static int32_t piece_end(const Batches *batches, int32_t end_row) {
   const Occurrences *occurrences = &batches->occurrences;
-  int32_t first = batches->next_row, last = (int32_t)smaller(occurrences->words, first + PIECE_ROWS_LIMIT);
+  int32_t first = batches->next_row, last = (int32_t)smaller(end_row, first + PIECE_ROWS_LIMIT);
   int64_t most = batches->starts[first] + batches->piece_room / (occurrences->left + occurrences->right);
   int32_t end = (int32_t)smaller(last, first + batches->piece_room / occurrences->words);
   while (end < last && batches->starts[end + 1] <= most) end++;
   return end;
 }
 
-Status batches_sum(Batches *batches, RowSums *rows) {
+Status batches_sum(Batches *batches, int32_t end_row, RowSums *rows) {
   Device *device = &batches->job->device;
   RowSums *piece = device_is_gpu(device) ? &batches->piece : rows;
-  int32_t first = batches->next_row, end = piece_end(batches);
+  int32_t first = batches->next_row, end = piece_end(batches, end_row);
   rows->first = piece->first = first;
   rows->rows = piece->rows = end - first;
   batches->next_row = end;
@@ -178,4 +143,23 @@ Status batches_sum(Batches *batches, RowSums *rows) {
   int64_t count = rows->offsets[rows->rows];
   TRY(device_download(device, rows->columns, piece->columns, 0, count * sizeof *rows->columns));
   return device_download(device, rows->sums, piece->sums, 0, count * sizeof *rows->sums);
+}
+
+Status batches_save(const Batches *batches, Store *store, Arena *arena) {
+  const Tasks *tasks = &batches->tasks;
+  Task *left = NEW(arena, Task, tasks->count + 1), *end = left;
+  TRY(arena_status(arena));
+  bool is_summed = batches->next_row == batches->occurrences.words;
+  for (int64_t i = batches->first.task; !is_summed && i <= batches->next.task && i < tasks->count;
+       i++, end++) {
+    *end = tasks->all[i];
+    end->first_row = batches->next_row;
+    if (i == batches->first.task) end->tokens.offset = batches->first.offset;
+    if (i == batches->next.task) end->tokens.end = batches->next.offset;
+  }
+  for (int64_t i = batches->next.task; i < tasks->count; i++, end++) {
+    *end = tasks->all[i];
+    if (i == batches->next.task) end->tokens.offset = batches->next.offset;
+  }
+  return records_store(store, arena, TASKS, left, end - left, sizeof *left);
 }

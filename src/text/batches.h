@@ -3,20 +3,21 @@
 #pragma once
 
 #include "text/collector.h"
-#include "text/scan.h"
+#include "text/tasks.h"
 
 typedef struct {
   Job *job;
-  KeptTokens *kept;  // Is used up.
   Occurrences occurrences;
-  int64_t read, total;  // Tokens of the spool.
+  int64_t read, total;  // Tokens.
   int32_t next_row;     // Of this batch.
 
-  int width;
+  Tasks tasks;
+  // Where this batch starts and ends: a task, and a byte of its shelf.
+  struct {
+    int64_t task, offset;
+  } first, next;
   int64_t room, piece_room, chunk;
-  int64_t round;    // The next to begin.
-  int32_t *tails;   // By rank and round: the last `width` tokens.
-  int32_t *recent;  // The last `width` tokens so far.
+  int32_t *recent;  // The last words so far, as many as the window is wide.
   int32_t *raw, *filtered, *starts;
   int64_t *part_starts;
   RowSums piece;  // On a GPU.
@@ -27,8 +28,11 @@ typedef struct {
 Status batches_open(Batches *batches, Job *job, KeptTokens *kept, Occurrences shape, int64_t batch_tokens,
                     int64_t piece_room);
 void batches_close(Batches *batches);
-#define SCOPED_BATCHES __attribute__((cleanup(batches_close)))
 
+// While tokens are left to read.
 Status batches_load(Batches *batches);
-// Sums the batch's next rows, `piece_room` entries at most, into `rows` on the host.
-Status batches_sum(Batches *batches, RowSums *rows);
+// Sums the batch's next rows before `end_row`, `piece_room` entries at most, into `rows` on the host.
+Status batches_sum(Batches *batches, int32_t end_row, RowSums *rows);
+
+// The part of a CheckpointSaver: what has not been summed.
+Status batches_save(const Batches *batches, Store *store, Arena *arena);

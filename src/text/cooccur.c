@@ -1,37 +1,60 @@
 #include "text/cooccur.h"
 
 #include "core/worker.h"
-#include "text/batches.h"
-#include "text/runs.h"
+#include "io/checkpoint/records.h"
+#include "text/merge.h"
 
 // lcm(1..22) takes 28 bits, and leaves 36 for the count. Wider windows round their weights to its unit.
 enum { WIDEST_EXACT_WINDOW = 22 };
 
+// So many runs of a level are folded into one of the next, which bounds what a merge holds at a time.
+enum { LEVEL_RUNS = 64 };
+
 __extension__ typedef unsigned __int128 Wide;
+
+// A rank's share of the totals.
+typedef struct {
+  Wide sum;
+  int64_t pairs, runs, spilled_bytes;
+  int64_t next_row;  // To be delivered; the same on all ranks.
+} Tally;
 
 typedef struct {
   Job *job;
+  const TextSettings *settings;
+  const Vocabulary *vocabulary;
+  KeptTokens *kept;
   int32_t words;
-  int64_t room;
+  int64_t unit, reach, room;
   Collector collector;
-  Level levels[RUN_LEVELS];
+  Batches batches;
+  // Those of earlier runs of the job, then this one's by falling level, and last the one that is being
+  // written.
+  Run *runs;
+  int64_t inherited_count, run_count;
+  bool is_writing, is_folding;
+  Comm alone;
+  Merge fold;
   // One buffer is filled while the writer spills or delivers the other.
   RowSums buffers[2];
   int turn;
   Worker writer;
-  Level *spilling;
+  Buffer records;
   PairRows delivering;
   PairSink *sink;
   void *context;
-  PairTotals *totals;
-  Wide sum;
+  Tally tally;
+  Progress *progress;
   Arena memory;
 } Counter;
 
 static void counter_close(Counter *counter) {
   worker_close(&counter->writer);
-  for (int i = 0; i < RUN_LEVELS; i++) level_clear(&counter->levels[i]);
+  batches_close(&counter->batches);
+  merge_close(&counter->fold);
+  buffer_free(&counter->records);
   arena_free(&counter->memory);
+  kept_tokens_free(counter->kept);
 }
 
 static int64_t unit_of(Window window) {
@@ -44,8 +67,7 @@ static int64_t unit_of(Window window) {
 
 static Status shape_windows(Counter *counter, Window window, const Vocabulary *vocabulary,
                             Occurrences *shape) {
-  uint64_t *weights = NEW(&counter->memory, uint64_t, window.width + 1), unit = counter->totals->unit,
-           around = 0;
+  uint64_t *weights = NEW(&counter->memory, uint64_t, window.width + 1), unit = counter->unit, around = 0;
   TRY(arena_status(&counter->memory));
   for (int distance = 1; distance <= window.width; distance++) {
     weights[distance] = window.weight == WEIGHT_FLAT ? 1 : (unit + distance / 2) / distance;
@@ -68,12 +90,14 @@ static RowSums *free_buffer(Counter *counter) { return &counter->buffers[counter
 
 static Status write_run(void *context) {
   Counter *counter = context;
-  return level_append(counter->spilling, &counter->buffers[!counter->turn]);
+  counter->records.length = 0;
+  TRY(records_append(&counter->records, &counter->buffers[!counter->turn]));
+  return shelves_append(&counter->kept->shelves, &counter->runs[counter->run_count].records,
+                        counter->records.bytes, counter->records.length);
 }
 
-static Status spill(Counter *counter, Level *level) {
+static Status spill(Counter *counter) {
   TRY(worker_wait(&counter->writer));
-  counter->spilling = level;
   counter->turn = !counter->turn;
   return worker_start(&counter->writer, write_run, counter);
 }
@@ -93,15 +117,16 @@ static Status deliver(Counter *counter) {
   enum { PARALLEL_ENTRIES = 1 << 16 };
   RowSums *rows = free_buffer(counter);
   int64_t count = rows->offsets[rows->rows];
-  uint64_t high = 0, low = 0, unit = counter->totals->unit, *sums = rows->sums;
+  uint64_t high = 0, low = 0, unit = counter->unit, *sums = rows->sums;
 #pragma omp parallel for reduction(+ : high, low) if (count > PARALLEL_ENTRIES)
   for (int64_t i = 0; i < count; i++) {
     high += sums[i] >> 32;
     low += (uint32_t)sums[i];
     memcpy(&sums[i], &(double){weight_of(sums[i], unit)}, sizeof(double));
   }
-  counter->sum += ((Wide)high << 32) + low;
-  counter->totals->pairs += count;
+  counter->tally.sum += ((Wide)high << 32) + low;
+  counter->tally.pairs += count;
+  job_phase(counter->job, "write");
   TRY(worker_wait(&counter->writer));
   counter->delivering =
       (PairRows){{rows->first, rows->rows, count, rows->offsets, .indices = rows->columns}, (double *)sums};
@@ -110,107 +135,157 @@ static Status deliver(Counter *counter) {
                                      : worker_start(&counter->writer, call_sink, counter);
 }
 
-static Status end_run(Counter *counter, Level *level) {
+static Merge merge_of(Counter *counter, Comm *comm, int64_t first_run) {
+  return (Merge){comm,
+                 &counter->kept->shelves,
+                 counter->runs + first_run,
+                 counter->run_count - first_run,
+                 .collector = &counter->collector,
+                 .counts = counter->vocabulary->counts,
+                 .reach = counter->reach,
+                 .room = counter->room};
+}
+
+static void start_run(Counter *counter, int kind) {
+  counter->runs[counter->run_count] = (Run){.records = shelves_end(&counter->kept->shelves, kind)};
+  counter->is_writing = true;
+}
+
+// A fold's run takes the place of those that went into it. A level that is full starts the next fold.
+static Status end_run(Counter *counter) {
   TRY(worker_wait(&counter->writer));
-  level_end_run(level);
-  return NULL;
-}
-
-// Each full level becomes one run of the next.
-static Status fold_levels(Counter *counter) {
-  for (Level *level = counter->levels; level->count == LEVEL_RUNS; level++) {
-    SCOPED_MERGE Merge merge = {0};
-    Comm alone = {.size = 1};
-    TRY(merge_open(&merge, &alone, level, 1, &counter->collector, counter->room));
-    while (merge.next_row < counter->words) {
-      TRY(merge_step(&merge, free_buffer(counter)));
-      TRY(spill(counter, level + 1));
-    }
-    TRY(end_run(counter, level + 1));
-    counter->totals->spilled_bytes += spool_spilled(&level->spool);
-    level_clear(level);
+  Run run = counter->runs[counter->run_count];
+  int kind = shelf_kind(run.records.shelf);
+  if (counter->is_folding) {
+    merge_close(&counter->fold);
+    shelves_clear(&counter->kept->shelves, kind - 1);
+    counter->run_count -= LEVEL_RUNS;
   }
-  return NULL;
+  counter->runs[counter->run_count++] = run;
+  int64_t first = counter->run_count - LEVEL_RUNS;
+  counter->is_writing = false;
+  counter->is_folding =
+      first >= counter->inherited_count && counter->runs[first].records.shelf == run.records.shelf;
+  if (!counter->is_folding) return NULL;
+  counter->fold = merge_of(counter, &counter->alone, first);
+  start_run(counter, kind + 1);
+  return merge_open(&counter->fold);
 }
 
-// A single batch on a single rank is the result, and makes no run.
-static Status count_batches(Counter *counter, KeptTokens *kept, Occurrences shape, int64_t batch_tokens,
-                            bool *delivered) {
-  SCOPED_BATCHES Batches batches = {0};
-  TRY(batches_open(&batches, counter->job, kept, shape, batch_tokens, counter->room));
-  SCOPED_PROGRESS Progress progress = job_progress(counter->job, "pairs", "tokens", batches.total);
-  // No rows yet, so that the sink can begin its file while the batch is loaded.
-  if (counter->job->comm.size == 1 && batches.total < batches.room) TRY(deliver(counter));
-  do {
-    int64_t before = batches.read;
-    TRY(batches_load(&batches));
-    *delivered = counter->job->comm.size == 1 && before == 0 && batches.read == batches.total;
-    while (batches.next_row < counter->words) {
-      TRY(batches_sum(&batches, free_buffer(counter)));
-      TRY(*delivered ? deliver(counter) : spill(counter, counter->levels));
-      progress_update(
-          &progress,
-          before + (batches.read - before) * batches.starts[batches.next_row] / batches.occurrences.count,
-          "");
+// Makes the next piece of a run. The last batch is only loaded, and left to the merge.
+static Status make_runs(void *context, bool *is_done) {
+  Counter *counter = context;
+  Batches *batches = &counter->batches;
+  if (!counter->is_writing) {
+    if (batches->read < batches->total) {
+      TRY(batches_load(batches));
+      progress_update(counter->progress, batches->read, "");
     }
-    if (*delivered) break;
-    counter->totals->runs++;
-    TRY(end_run(counter, counter->levels));
-    TRY(fold_levels(counter));
-  } while (batches.read < batches.total);
+    if ((*is_done = batches->read == batches->total)) return NULL;
+    counter->tally.runs++;
+    start_run(counter, SHELF_RUNS);
+  }
+  TRY(counter->is_folding ? merge_step(&counter->fold, free_buffer(counter))
+                          : batches_sum(batches, counter->words, free_buffer(counter)));
+  TRY(spill(counter));
+  bool is_whole = (counter->is_folding ? counter->fold.next_row : batches->next_row) == counter->words;
+  return is_whole ? end_run(counter) : NULL;
+}
+
+// A run that is half written, or half folded, is a run like any other to whoever resumes.
+static Status save(void *context, Store *store, Arena *arena, cJSON *notes) {
+  Counter *counter = context;
+  TRY(worker_wait(&counter->writer));
+  Tally tally = counter->tally;
+  tally.spilled_bytes += shelves_spilled(&counter->kept->shelves);
+  TRY(records_store(store, arena, "tallies", &tally, 1, sizeof tally));
+  TRY(records_store(store, arena, "runs", counter->runs, counter->run_count + counter->is_writing,
+                    sizeof(Run)));
+  TRY(batches_save(&counter->batches, store, arena));
+  TRY(vocabulary_save(counter->vocabulary, store, arena));
+  TRY(kept_tokens_save(counter->kept, store, arena));
+  CheckpointSaver *save_sink = counter->settings->save_sink;
+  return save_sink ? save_sink(counter->context, store, arena, notes) : NULL;
+}
+
+// Deals out the runs and tallies that the checkpoint has, if it has any.
+static Status inherit(Counter *counter) {
+  SCOPED Arena scratch = {0};
+  const Comm *comm = &counter->job->comm;
+  const Source *source = shelves_saved(&counter->kept->shelves, "runs");
+  Run *runs = NULL;
+  Tally *tallies = NULL, *own = &counter->tally;
+  int64_t run_count = 0, tally_count = 0;
+  if (source) TRY(records_recall(source, &scratch, "runs", &runs, &run_count, sizeof *runs));
+  if (source) TRY(records_recall(source, &scratch, "tallies", &tallies, &tally_count, sizeof *tallies));
+  counter->runs = NEW(&counter->memory, Run, run_count + (int64_t)RUN_LEVELS * LEVEL_RUNS + 1);
+  TRY(arena_status(&counter->memory));
+  for (int64_t i = 0, dealt = 0; i < run_count; i++)
+    if (runs[i].records.offset < runs[i].records.end && dealt++ % comm->size == comm->rank)
+      counter->runs[counter->run_count++] = runs[i];
+  counter->inherited_count = counter->run_count;
+  if (tally_count) own->next_row = tallies->next_row;
+  for (int64_t i = comm->rank; i < tally_count; i += comm->size)
+    *own = (Tally){own->sum + tallies[i].sum, own->pairs + tallies[i].pairs, own->runs + tallies[i].runs,
+                   own->spilled_bytes + tallies[i].spilled_bytes, own->next_row};
   return NULL;
 }
 
-static Status merge_runs(Counter *counter) {
-  SCOPED_MERGE Merge merge = {0};
-  job_phase(counter->job, "merge");
-  for (int i = 0; i < RUN_LEVELS; i++)
-    counter->totals->spilled_bytes += spool_spilled(&counter->levels[i].spool);
-  TRY(merge_open(&merge, &counter->job->comm, counter->levels, RUN_LEVELS, &counter->collector,
-                 counter->room));
-  SCOPED_PROGRESS Progress progress = job_progress(counter->job, "merging", "words", counter->words);
-  do {
+static Status merge_and_deliver(Counter *counter) {
+  Checkpoint *checkpoint = counter->settings->save_sink ? counter->kept->shelves.checkpoint : NULL;
+  SCOPED_MERGE Merge merge = merge_of(counter, &counter->job->comm, 0);
+  merge.job = counter->job;
+  merge.next_row = (int32_t)counter->tally.next_row;
+  if (counter->batches.next_row < counter->words) merge.batch = &counter->batches;
+  buffer_free(&counter->records);
+  TRY(merge_open(&merge));
+  SCOPED_PROGRESS Progress progress = job_progress(counter->job, "rows", "words", counter->words);
+  progress_skip(&progress, merge.next_row);
+  for (;;) {
+    job_phase(counter->job, "pairs");
     TRY(merge_step(&merge, free_buffer(counter)));
     TRY(deliver(counter));
-    progress_update(&progress, merge.next_row, "");
-  } while (merge.next_row < counter->words);
-  return NULL;
+    progress_update(&progress, counter->tally.next_row = merge.next_row, "");
+    if (merge.next_row == counter->words) return worker_wait(&counter->writer);
+    if (checkpoint) TRY(checkpoint_step(checkpoint, save, counter));
+  }
 }
 
-static Status add_up(Counter *counter) {
-  PairTotals *totals = counter->totals;
-  int64_t parts[] = {totals->pairs, totals->runs, totals->spilled_bytes,
-                     (int64_t)(counter->sum / totals->unit), (int64_t)(counter->sum % totals->unit)};
+static Status add_up(Counter *counter, PairTotals *totals) {
+  const Tally *tally = &counter->tally;
+  int64_t unit = counter->unit;
+  int64_t parts[] = {tally->pairs, tally->runs,
+                     tally->spilled_bytes + shelves_spilled(&counter->kept->shelves),
+                     (int64_t)(tally->sum / unit), (int64_t)(tally->sum % unit)};
   TRY(comm_reduce_integers(&counter->job->comm, parts, LENGTH(parts), COMM_SUM));
-  int64_t whole = parts[3] + parts[4] / totals->unit, rest = parts[4] % totals->unit;
-  *totals = (PairTotals){parts[0], (double)whole + (double)rest / (double)totals->unit, totals->unit,
-                         parts[1], parts[2]};
+  int64_t whole = parts[3] + parts[4] / unit, rest = parts[4] % unit;
+  *totals = (PairTotals){parts[0], (double)whole + (double)rest / (double)unit, unit, parts[1], parts[2]};
   return NULL;
 }
 
 Status cooccur_count(Job *job, const TextSettings *settings, Window window, const Vocabulary *vocabulary,
                      KeptTokens *kept, PairSink *sink, void *context, PairTotals *totals) {
   int32_t words = vocabulary->words.count;
-  __attribute__((cleanup(counter_close)))
-  Counter counter = {job, words, .sink = sink, .context = context, .totals = totals};
-  *totals = (PairTotals){.unit = unit_of(window), .spilled_bytes = spool_spilled(&kept->spool)};
+  __attribute__((cleanup(counter_close))) Counter counter = {
+      job,          settings,          vocabulary, kept, words, unit_of(window), .alone = {.size = 1},
+      .sink = sink, .context = context};
   Budget budget;
   Occurrences shape = {0};
   job_phase(job, "pairs");
   TRY(budget_make(job, settings, &budget));
   TRY(shape_windows(&counter, window, vocabulary, &shape));
+  counter.reach = shape.left + shape.right;
   // A piece holds at least one whole row.
-  counter.room =
-      larger(words, smaller(budget.piece_entries, vocabulary->tokens * (shape.left + shape.right)));
-  for (int i = 0; i < RUN_LEVELS; i++)
-    counter.levels[i] = level_make(settings->scratch, i ? 0 : budget.run_bytes, words);
+  counter.room = larger(words, smaller(budget.piece_entries, vocabulary->tokens * counter.reach));
   for (int i = 0; i < LENGTH(counter.buffers); i++)
     row_sums_allocate(&counter.memory, words, counter.room, &counter.buffers[i]);
   TRY(collector_create(&counter.memory, words, counter.room, budget.accumulator_bytes, &counter.collector));
-  bool delivered = false;
-  if (words) TRY(count_batches(&counter, kept, shape, budget.batch_tokens, &delivered));
-  kept_tokens_free(kept);
-  if (!delivered) TRY(merge_runs(&counter));
-  TRY(worker_wait(&counter.writer));
-  return add_up(&counter);
+  TRY(inherit(&counter));
+  TRY(batches_open(&counter.batches, job, kept, shape, budget.batch_tokens, counter.room));
+  SCOPED_PROGRESS Progress progress = job_progress(job, "pairs", "tokens", counter.batches.total);
+  counter.progress = &progress;
+  TRY(work_in_steps(kept->shelves.checkpoint, make_runs, save, &counter));
+  progress_end(&progress);
+  TRY(merge_and_deliver(&counter));
+  return add_up(&counter, totals);
 }

@@ -22,6 +22,7 @@ typedef struct {
   int64_t runs, spilled_bytes;
 } PairTotals;
 
-// Collective. Frees the tokens as soon as it is done with them.
+// Collective. Frees the tokens as soon as it is done with them. A run that resumes gives the sink the rows
+// that follow those which it has saved; see TextSettings.
 Status cooccur_count(Job *job, const TextSettings *settings, Window window, const Vocabulary *vocabulary,
                      KeptTokens *kept, PairSink *sink, void *context, PairTotals *totals);

@@ -8,12 +8,10 @@ bool names_hdf5(const char *path) {
   return has_extension(path, ".h5") || has_extension(path, ".h5ad") || has_extension(path, ".hdf5");
 }
 
-static void store_vocabulary(Store *store, Comm *comm, const Output *output, const char *kind,
-                             const Vocabulary *vocabulary, const cJSON *notes) {
+static void store_vocabulary(Store *store, const Vocabulary *vocabulary, const cJSON *notes) {
   int64_t words = vocabulary->words.count;
   FrameColumn counts = {"count",
-                        {STORED_INT64, words, 0, 0, comm->rank == 0 ? words : 0, vocabulary->counts}};
-  anndata_create(store, comm, output, kind);
+                        {STORED_INT64, words, 0, 0, store->comm->rank == 0 ? words : 0, vocabulary->counts}};
   anndata_write_frame(store, "obs", &vocabulary->words, &counts);
   anndata_write_notes(store, notes);
 }
@@ -41,7 +39,8 @@ static Status append_glove_words(const Writer *writer, const Vocabulary *vocabul
 Status vocabulary_write(Comm *comm, const Output *output, const Vocabulary *vocabulary, const cJSON *notes) {
   if (names_hdf5(output->path)) {
     Store store;
-    store_vocabulary(&store, comm, output, VOCABULARY_KIND, vocabulary, notes);
+    anndata_create(&store, comm, output, VOCABULARY_KIND);
+    store_vocabulary(&store, vocabulary, notes);
     anndata_write_frame(&store, "var", &(Names){0}, NULL);
     return store_finish(&store);
   }
@@ -54,28 +53,40 @@ Status vocabulary_write(Comm *comm, const Output *output, const Vocabulary *voca
   return writer_close(&writer, append_glove_words(&writer, vocabulary));
 }
 
-PairFile pair_file_make(Comm *comm, const Output *output, const Vocabulary *vocabulary, const cJSON *notes) {
-  PairFormat format = names_hdf5(output->path)              ? PAIRS_HDF5
-                      : has_extension(output->path, ".bin") ? PAIRS_GLOVE
-                                                            : PAIRS_TABLE;
-  return (PairFile){comm, output, vocabulary, notes, .format = format};
+static void lay_out_pairs(Store *store, const void *context) {
+  const Vocabulary *vocabulary = context;
+  int64_t words = vocabulary->words.count;
+  anndata_start_sparse(store, "X", (int64_t[]){words, words},
+                       spread_chunk(smaller(vocabulary->tokens, words * words)));
 }
 
 static Status begin(PairFile *file) {
-  // An array's last chunk takes its full room, so a small corpus gets small ones.
-  enum { LEAST_CHUNK = 1 << 10, MOST_CHUNK = 1 << 20 };
-  const Vocabulary *vocabulary = file->vocabulary;
+  static const char *const arrays[] = {"X/indptr", "X/indices", "X/data"};
   file->is_begun = true;
+  if (file->format == PAIRS_HDF5)
+    return spread_open(
+        &file->spread, file->comm, file->output, file->checkpoint,
+        &(SpreadPlan){COOCCURRENCE_KIND, arrays, LENGTH(arrays), lay_out_pairs, file->vocabulary});
+  file->table.comm = file->comm;
+  TRY(checkpoint_keep_output(file->checkpoint, file->output));
   if (file->format == PAIRS_TABLE)
     return table_open(&file->table, file->comm, file->output, "word\tcontext\tweight");
-  if (file->format == PAIRS_GLOVE)
-    return file->comm->rank == 0 ? writer_open(&file->writer, file->output) : NULL;
-  store_vocabulary(&file->store, file->comm, file->output, COOCCURRENCE_KIND, vocabulary, file->notes);
-  store_link(&file->store, "var", "obs");
-  int64_t words = vocabulary->words.count;
-  int64_t chunk = larger(LEAST_CHUNK, smaller(MOST_CHUNK, smaller(vocabulary->tokens, words * words) / 8));
-  file->matrix = anndata_start_sparse(&file->store, "X", (int64_t[]){words, words}, chunk);
-  return NULL;
+  return file->comm->rank == 0 ? writer_open(&file->writer, file->output) : NULL;
+}
+
+Status pair_file_open(PairFile *file, Checkpoint *checkpoint, Output *output, const Vocabulary *vocabulary,
+                      const cJSON *notes) {
+  PairFormat format = names_hdf5(output->path)              ? PAIRS_HDF5
+                      : has_extension(output->path, ".bin") ? PAIRS_GLOVE
+                                                            : PAIRS_TABLE;
+  *file = (PairFile){&checkpoint->job->comm, output, checkpoint, vocabulary, notes, .format = format};
+  return json_number(checkpoint->notes, "output_begun") > 0 ? begin(file) : NULL;
+}
+
+Status pair_file_save(void *context, Store *store, Arena *arena, cJSON *notes) {
+  PairFile *file = context;
+  json_set_number(notes, "output_begun", file->is_begun);
+  return file->is_begun && file->format == PAIRS_HDF5 ? spread_save(&file->spread, store, arena) : NULL;
 }
 
 typedef struct {
@@ -144,16 +155,18 @@ Status pair_file_append(void *context, const PairRows *rows) {
   if (file->format == PAIRS_TABLE)
     return table_append(&file->table, rows->pattern.count, write_pair,
                         &(PairLines){&file->vocabulary->words, rows});
-  anndata_append_sparse(&file->store, &file->matrix, &rows->pattern, rows->weights);
-  // The store keeps its failure, and reports it when it is finished.
-  return file->store.status ? failure(file->store.status->exit_code, "%s", file->store.status->message)
-                            : NULL;
+  return spread_append(&file->spread, rows->pattern.rows, rows->pattern.offsets,
+                       (const void *[]){rows->pattern.indices, rows->weights});
 }
 
 Status pair_file_close(PairFile *file, Status status) {
   if (!file->is_begun) return status;
   if (file->format == PAIRS_TABLE) return table_close(&file->table, status);
   if (file->format == PAIRS_GLOVE) return writer_close(&file->writer, comm_agree(file->comm, status));
-  store_check(&file->store, status);
-  return store_finish(&file->store);
+  // Last, while the disk takes the rest.
+  if (!status && file->comm->rank == 0) {
+    store_vocabulary(&file->spread.store, file->vocabulary, file->notes);
+    store_link(&file->spread.store, "var", "obs");
+  }
+  return spread_close(&file->spread, status);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "io/hdf5/anndata_write.h"
+#include "io/hdf5/spread.h"
 #include "io/table.h"
 #include "text/cooccur.h"
 
@@ -21,22 +22,25 @@ typedef struct {
 
 typedef enum { PAIRS_TABLE, PAIRS_HDF5, PAIRS_GLOVE } PairFormat;
 
-// The file is begun with its first rows, so that nothing lies about while they are counted.
+// The file is begun with its first rows, so that nothing lies about while they are counted. It must not move.
 typedef struct {
   Comm *comm;
-  const Output *output;
+  Output *output;
+  Checkpoint *checkpoint;
   const Vocabulary *vocabulary;
   const cJSON *notes;
   PairFormat format;
   bool is_begun;
   Table table;
-  Store store;
-  GrowingSparse matrix;
+  Spread spread;
   Writer writer;
 } PairFile;
 
-PairFile pair_file_make(Comm *comm, const Output *output, const Vocabulary *vocabulary, const cJSON *notes);
-// A PairSink for a PairFile.
+// The checkpoint may be off. Continues the file that it has saved.
+Status pair_file_open(PairFile *file, Checkpoint *checkpoint, Output *output, const Vocabulary *vocabulary,
+                      const cJSON *notes);
+// A PairSink and a CheckpointSaver for a PairFile.
 Status pair_file_append(void *context, const PairRows *rows);
-// Always follows pair_file_make, with the outcome so far.
+Status pair_file_save(void *context, Store *store, Arena *arena, cJSON *notes);
+// Always follows pair_file_open, with the outcome so far.
 Status pair_file_close(PairFile *file, Status status);

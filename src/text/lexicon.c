@@ -1,6 +1,7 @@
 #include "text/lexicon.h"
 
 #include <omp.h>
+#include <string.h>
 
 #include "core/cpu/backend.h"
 
@@ -113,6 +114,24 @@ Status lexicon_from_list(Arena *arena, const WordList *list, WordTable *table, i
   *numbers = NEW(arena, int32_t, list->count);
   TRY(lexicon_create(arena, words + threads * SUPPLY_STEP, 2 * cells + threads * SUPPLY_STEP, table));
   number_all(table, list, true, *numbers);
+  return NULL;
+}
+
+char *word_pack(char *to, Span word, int64_t count) {
+  to = mempcpy(mempcpy(to, &count, sizeof count), &(uint16_t){(uint16_t)word.length}, sizeof(uint16_t));
+  return word.length ? mempcpy(to, word.bytes, word.length) : to;
+}
+
+Status word_list_unpack(Arena *arena, const char *bytes, int64_t count, WordList *list) {
+  *list = (WordList){count, NEW(arena, Span, count), NEW(arena, int64_t, count)};
+  TRY(arena_status(arena));
+  for (int64_t i = 0; i < count; i++) {
+    uint16_t length = 0;
+    memcpy(&list->counts[i], bytes, sizeof(int64_t));
+    memcpy(&length, bytes + sizeof(int64_t), sizeof length);
+    list->words[i] = (Span){bytes + PACKED_WORD_BYTES, length};
+    bytes += PACKED_WORD_BYTES + length;
+  }
   return NULL;
 }
 

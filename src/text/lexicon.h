@@ -26,6 +26,12 @@ Status lexicon_list(Device *device, Arena *arena, const WordTable *table, WordLi
 // Makes a table on the host of the list's words, and numbers them. A gap gets NO_WORD.
 Status lexicon_from_list(Arena *arena, const WordList *list, WordTable *table, int32_t **numbers);
 
+// A word in a file or a message: PACKED_WORD_BYTES with its count and length, and then its bytes.
+enum { PACKED_WORD_BYTES = sizeof(int64_t) + sizeof(uint16_t) };
+char *word_pack(char *to, Span word, int64_t count);
+// The list points into `bytes`.
+Status word_list_unpack(Arena *arena, const char *bytes, int64_t count, WordList *list);
+
 // Adds up the counts of equal words. The result has gaps.
 Status word_list_merge(Arena *arena, const WordList *list, WordList *merged);
 

@@ -3,12 +3,6 @@
 #include <omp.h>
 #include <stdlib.h>
 
-// A word on its way to another rank. Its bytes follow.
-typedef struct __attribute__((packed)) {
-  int64_t count;
-  uint16_t length;
-} Label;
-
 typedef struct {
   int64_t words, bytes;
 } Load;
@@ -25,7 +19,7 @@ static Status pack(Arena *arena, const WordList *list, int64_t min_count, int pa
     if (!list->words[i].length || list->counts[i] < min_count) continue;
     Load *load = &loads[owner_of(list->words[i], parts)];
     load->words++;
-    load->bytes += (int64_t)(sizeof(Label) + list->words[i].length);
+    load->bytes += PACKED_WORD_BYTES + (int64_t)list->words[i].length;
   }
   char **next = NEW(arena, char *, parts);
   for (int part = 0; next && part < parts; part++)
@@ -35,8 +29,7 @@ static Status pack(Arena *arena, const WordList *list, int64_t min_count, int pa
     Span word = list->words[i];
     if (!word.length || list->counts[i] < min_count) continue;
     char **to = &next[owner_of(word, parts)];
-    *to = mempcpy(mempcpy(*to, &(Label){list->counts[i], (uint16_t)word.length}, sizeof(Label)), word.bytes,
-                  word.length);
+    *to = word_pack(*to, word, list->counts[i]);
   }
   return NULL;
 }
@@ -59,21 +52,14 @@ static Status send_words(Comm *comm, Arena *arena, const WordList *list, int64_t
   for (int rank = 0; rank < ranks; rank++)
     total = (Load){total.words + in[rank].words, total.bytes + in[rank].bytes};
   char *bytes = NEW(arena, char, total.bytes + WORD_PADDING), *at = bytes;
-  *received = (WordList){total.words, NEW(arena, Span, total.words), NEW(arena, int64_t, total.words)};
   TRY(arena_status(arena));
   for (int rank = 0; rank < ranks; at += in[rank++].bytes) {
     sends[rank] = (Message){rank, parcels[to_all ? 0 : rank], out[to_all ? 0 : rank].bytes};
     receives[rank] = (Message){rank, at, in[rank].bytes};
   }
   TRY(comm_exchange(comm, sends, ranks, receives, ranks));
-  for (int64_t i = 0; i < total.words; i++) {
-    Label label;
-    memcpy(&label, bytes, sizeof label);
-    received->words[i] = (Span){bytes + sizeof label, label.length};
-    received->counts[i] = label.count;
-    bytes += sizeof label + label.length;
-  }
-  return NULL;
+  arena_free(&scratch);
+  return word_list_unpack(arena, bytes, total.words, received);
 }
 
 typedef struct {
@@ -157,5 +143,6 @@ Status words_rank(Comm *comm, Arena *arena, const WordList *own, bool has_repeat
   if (comm->size > 1 || has_repeats)
     TRY(word_list_merge(comm->size > 1 ? &scratch : arena, &received, &merged));
   if (comm->size > 1) TRY(send_words(comm, arena, &merged, min_count, true, &all));
+  arena_free(&scratch);
   return put_in_order(arena, comm->size > 1 ? &all : &merged, min_count, ranked);
 }

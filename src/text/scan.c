@@ -1,15 +1,11 @@
 #include "text/scan.h"
 
+#include "io/checkpoint/records.h"
 #include "io/lines/corpus.h"
 #include "text/forms.h"
 
 _Static_assert(FEED_MARGIN >= WORD_BYTES_LIMIT + 8 + WORD_PADDING,
                "a batch's last word has to end in its margin");
-
-void kept_tokens_free(KeptTokens *kept) {
-  spool_clear(&kept->spool);
-  arena_free(&kept->memory);
-}
 
 typedef struct {
   Device *device;
@@ -22,25 +18,28 @@ typedef struct {
   int32_t *host_tokens;
   Scanned *scanned;
   KeptTokens *kept;
+  bool is_cutting;
+  int64_t turn, bytes_done;
+  Progress *progress;
 } Scanner;
 
 static Status keep_tokens(Scanner *scanner, int64_t count) {
   KeptTokens *kept = scanner->kept;
-  int64_t round = scanner->batch.round, bytes = count * (int64_t)sizeof(int32_t);
-  if (round == kept->rounds && (round & (round - 1)) == 0)
-    kept->round_ends = arena_resize(&kept->memory, kept->round_ends, round, 2 * round + 1, sizeof(int64_t));
-  kept->rounds = round + 1;
-  TRY(arena_status(&kept->memory));
+  const CorpusBatch *batch = &scanner->batch;
+  if (!batch->count) return NULL;
+  if (!batch->continues)
+    TRY(kept_tokens_start(kept, scanner->corpus->parts[batch->start.part].file, batch->start.offset));
   if (device_is_gpu(scanner->device))
-    TRY(device_download(scanner->device, scanner->host_tokens, scanner->cut.tokens, 0, bytes));
-  TRY(spool_append(&kept->spool, scanner->host_tokens, bytes));
-  kept->round_ends[round] = kept->spool.size / (int64_t)sizeof(int32_t);
-  return NULL;
+    TRY(device_download(scanner->device, scanner->host_tokens, scanner->cut.tokens, 0,
+                        count * sizeof(int32_t)));
+  return kept_tokens_append(kept, scanner->host_tokens, count);
 }
 
 // Waits for the cut, repeats it while the table runs out of room, and takes its results.
 static Status settle(Scanner *scanner) {
   Cut *cut = &scanner->cut;
+  if (!scanner->is_cutting) return NULL;
+  scanner->is_cutting = false;
   for (bool overflowed = true; overflowed;) {
     TRY(lexicon_grow(scanner->table_memory, &cut->table, &overflowed));
     if (overflowed) scanner->kernels->cut(scanner->device, cut);
@@ -57,26 +56,65 @@ static Status settle(Scanner *scanner) {
 }
 
 // While a GPU cuts one batch, the next is copied to it and the one after that is read.
-static Status scan_batches(Scanner *scanner, Progress *progress) {
-  Corpus *corpus = scanner->corpus;
+static Status scan_batch(Scanner *scanner) {
   bool is_gpu = device_is_gpu(scanner->device);
-  for (int64_t turn = 0, done = 0; !corpus->ended; turn++) {
-    CorpusBatch batch;
-    TRY(corpus_next(corpus, &batch));
-    uint8_t *text = scanner->texts[turn % 2];
-    if (is_gpu)
-      device_upload(scanner->device, text, 0, batch.bytes - FEED_MARGIN, batch.count + 2 * FEED_MARGIN);
-    if (is_gpu && turn > 0) TRY(settle(scanner));
-    scanner->batch = batch;
-    scanner->cut.text = is_gpu ? text + FEED_MARGIN : (const uint8_t *)batch.bytes;
-    scanner->cut.bytes = (int32_t)batch.count;
-    scanner->kernels->cut(scanner->device, &scanner->cut);
-    if (!is_gpu || corpus->ended) TRY(settle(scanner));
-    done += batch.count * corpus->comm->size;
-    progress->total = larger(progress->total, done >> 20);
-    progress_update(progress, done >> 20, "");
-  }
+  CorpusBatch batch;
+  TRY(corpus_next(scanner->corpus, &batch));
+  uint8_t *text = scanner->texts[scanner->turn++ % 2];
+  if (is_gpu)
+    device_upload(scanner->device, text, 0, batch.bytes - FEED_MARGIN, batch.count + 2 * FEED_MARGIN);
+  TRY(settle(scanner));
+  scanner->batch = batch;
+  scanner->cut.text = is_gpu ? text + FEED_MARGIN : (const uint8_t *)batch.bytes;
+  scanner->cut.bytes = (int32_t)batch.count;
+  scanner->kernels->cut(scanner->device, &scanner->cut);
+  scanner->is_cutting = true;
+  scanner->bytes_done += batch.count * scanner->corpus->comm->size;
+  scanner->progress->total = larger(scanner->progress->total, scanner->bytes_done >> 20);
+  progress_update(scanner->progress, scanner->bytes_done >> 20, "");
+  return is_gpu ? NULL : settle(scanner);
+}
+
+static Status scan_own(void *context, bool *is_done) {
+  Scanner *scanner = context;
+  if (corpus_has_own(scanner->corpus)) TRY(scan_batch(scanner));
+  *is_done = !corpus_has_own(scanner->corpus);
   return NULL;
+}
+
+static Status save(void *context, Store *store, Arena *arena, cJSON *notes) {
+  Scanner *scanner = context;
+  KeptTokens *kept = scanner->kept;
+  WordList spellings;
+  CorpusRest rest;
+  TRY(settle(scanner));
+  TRY(lexicon_list(scanner->device, arena, &scanner->cut.table, &spellings));
+  TRY(kept_put_spellings(kept, &kept->own, &spellings));
+  kept->own.too_long = scanner->scanned->too_long;
+  kept->own.invalid = scanner->scanned->invalid;
+  json_set_number(notes, "bytes_read", (double)scanner->bytes_done);
+  TRY(corpus_rest(scanner->corpus, arena, &rest));
+  TRY(records_store(store, arena, "unread", rest.parts, rest.part_count, sizeof *rest.parts));
+  TRY(records_store(store, arena, "marks", rest.marks, rest.mark_count, sizeof *rest.marks));
+  return kept_tokens_save(kept, store, arena);
+}
+
+static Status recall_rest(const Source *source, Arena *arena, CorpusRest *rest) {
+  TRY(records_recall(source, arena, "unread", &rest->parts, &rest->part_count, sizeof *rest->parts));
+  return records_recall(source, arena, "marks", &rest->marks, &rest->mark_count, sizeof *rest->marks);
+}
+
+static Status scan_batches(Scanner *scanner, Checkpoint *checkpoint) {
+  if (checkpoint && checkpoint->is_resumed)
+    scanner->bytes_done = (int64_t)json_number(checkpoint->notes, "bytes_read");
+  progress_skip(scanner->progress, scanner->bytes_done >> 20);
+  if (checkpoint) checkpoint_start_steps(checkpoint);
+  TRY(work_in_steps(checkpoint, scan_own, save, scanner));
+  while (corpus_has_more(scanner->corpus)) {
+    TRY(scan_batch(scanner));
+    if (checkpoint && corpus_has_more(scanner->corpus)) TRY(checkpoint_step(checkpoint, save, scanner));
+  }
+  return settle(scanner);
 }
 
 Status scan_corpus(Job *job, Arena *host, Arena *device, const CorpusFiles *files,
@@ -88,8 +126,11 @@ Status scan_corpus(Job *job, Arena *host, Arena *device, const CorpusFiles *file
   int64_t bytes = budget->text_bytes;
   bool is_gpu = device_is_gpu(&job->device);
   *scanned = (Scanned){0};
-  if (kept) *kept = (KeptTokens){.spool = spool_make(settings->scratch, budget->token_bytes)};
-  TRY(corpus_open(&corpus, &job->comm, files, settings->format, bytes));
+  Checkpoint *checkpoint = kept ? kept->shelves.checkpoint : NULL;
+  bool is_resumed = checkpoint && checkpoint->is_resumed;
+  CorpusRest rest;
+  if (is_resumed) TRY(recall_rest(&checkpoint->source, &scratch, &rest));
+  TRY(corpus_open(&corpus, &job->comm, files, settings->format, bytes, is_resumed ? &rest : NULL));
   uint8_t *kinds = NULL;
   TRY(character_kinds(&scratch, settings->rule, &kinds));
   Scanner scanner = {&job->device, text_kernels(&job->device), &corpus,
@@ -104,7 +145,8 @@ Status scan_corpus(Job *job, Arena *host, Arena *device, const CorpusFiles *file
   TRY(arena_status(&scratch));
   TRY(arena_status(&buffers));
   SCOPED_PROGRESS Progress progress = job_progress(job, "words", "MB", files->expected_bytes >> 20);
-  TRY(scan_batches(&scanner, &progress));
+  scanner.progress = &progress;
+  TRY(scan_batches(&scanner, checkpoint));
   *table = scanner.cut.table;
   return lexicon_list(&job->device, host, table, &scanned->spellings);
 }

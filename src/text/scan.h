@@ -2,29 +2,17 @@
 // they are spelled.
 #pragma once
 
-#include "io/spool.h"
-#include "text/lexicon.h"
+#include "text/kept.h"
 #include "text/settings.h"
 
-// A rank's tokens, put aside for a second pass. The rounds are those of io/lines/corpus.h.
-typedef struct {
-  Spool spool;  // Of int32_t: a spelling's number, NO_WORD or DOCUMENT_END.
-  int64_t rounds, *round_ends;
-  int32_t *words;  // By spelling: the place in the vocabulary, or NO_WORD.
-  Arena memory;
-} KeptTokens;
-
-void kept_tokens_free(KeptTokens *kept);
-#define SCOPED_TOKENS __attribute__((cleanup(kept_tokens_free)))
-
-// This rank's.
+// This rank's, in this run.
 typedef struct {
   WordList spellings;
   int64_t too_long, invalid;
 } Scanned;
 
-// Collective. The arena is on the job's device, and `table` is an empty one in it. `kept` may be NULL; its
-// `words` are left to the caller.
+// Collective. The arena is on the job's device, and `table` is an empty one in it. `kept` is open or NULL.
+// With a checkpoint, reads what earlier runs have left.
 Status scan_corpus(Job *job, Arena *host, Arena *device, const CorpusFiles *files,
                    const TextSettings *settings, const Budget *budget, WordTable *table, Scanned *scanned,
                    KeptTokens *kept);

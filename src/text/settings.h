@@ -1,7 +1,7 @@
 // What a user can choose about counting, and how the memory is shared out.
 #pragma once
 
-#include "comm/job.h"
+#include "io/checkpoint/checkpoint.h"
 #include "io/lines/feed.h"
 
 typedef enum { TOKENS_WORDS, TOKENS_SPACES } TokenRule;
@@ -15,6 +15,11 @@ typedef struct {
   const char *vocabulary;         // NULL, or a file of the words to keep, in their order.
   int64_t memory;                 // Of a rank; negative for half of its share of the machine.
   const char *scratch;
+  // For a run that keeps its tokens: NULL, or an open checkpoint in which counting saves its state.
+  Checkpoint *checkpoint;
+  // Saves what the sink of text/cooccur.h has got, given its context. Without it no save comes after the
+  // first rows, so a resumed run gives the sink all of them.
+  CheckpointSaver *save_sink;
 } TextSettings;
 
 typedef enum { CONTEXT_SYMMETRIC, CONTEXT_LEFT, CONTEXT_RIGHT } Context;

@@ -15,3 +15,6 @@ typedef struct {
 // Collective; the job has its device. `kept`, unless NULL, receives what text/cooccur.h needs.
 Status vocabulary_count(Job *job, Arena *arena, const CorpusFiles *files, const TextSettings *settings,
                         Vocabulary *vocabulary, KeptTokens *kept);
+
+// The part of a CheckpointSaver. vocabulary_count finds it there, and does not read the corpus.
+Status vocabulary_save(const Vocabulary *vocabulary, Store *store, Arena *arena);
