@@ -6,7 +6,7 @@
 
 #define SNDFILE_FUNCTIONS(each)                                                                           \
   each(sf_open_fd) each(sf_close) each(sf_error) each(sf_strerror) each(sf_command) each(sf_format_check) \
-      each(sf_readf_double) each(sf_writef_double)
+      each(sf_readf_double) each(sf_writef_double) each(sf_seek)
 
 struct Audio {
   const char *path;
@@ -92,6 +92,11 @@ Status audio_close(Audio **audio) {
 Status audio_read(Audio *audio, int64_t count, double *samples, int64_t *got) {
   *got = audio->sf_readf_double(audio->file, samples, count);
   return audio->sf_error(audio->file) ? REFUSE("%s: %s", audio->path, audio->sf_strerror(audio->file)) : NULL;
+}
+
+Status audio_seek(Audio *audio, int64_t sample) {
+  if (audio->sf_seek(audio->file, sample, SEEK_SET) == sample) return NULL;
+  return REFUSE("%s: %s", audio->path, audio->sf_strerror(audio->file));
 }
 
 Status audio_write(Audio *audio, int64_t count, const double *samples) {

@@ -19,4 +19,5 @@ Status audio_close(Audio **audio);
 
 // Channels are interleaved, and full scale is 1. `got` falls short only at the end.
 Status audio_read(Audio *audio, int64_t count, double *samples, int64_t *got);
+Status audio_seek(Audio *audio, int64_t sample);
 Status audio_write(Audio *audio, int64_t count, const double *samples);

@@ -14,6 +14,8 @@ bool is_raw(const char *path) {
   return !path || strcmp(path, "-") == 0 || has_extension(path, ".f32") || has_extension(path, ".raw");
 }
 
+bool is_audio(const char *path) { return has_extension(path, ".wav") || has_extension(path, ".flac"); }
+
 // The longer axis is time.
 static Status open_npy(Recording *recording, const char *path) {
   Array *array = &recording->array;
@@ -97,6 +99,17 @@ Status recording_read(Recording *recording, int64_t unit, int64_t most, double *
   return NULL;
 }
 
+Status recording_seek(Recording *recording, int64_t sample) {
+  const Form *form = &recording->form;
+  recording->position = sample;
+  if (recording->audio) return audio_seek(recording->audio, sample);
+  if (!recording->is_raw ||
+      lseek(recording->array.descriptor, sample * form->channels * form->parts * (off_t)sizeof(float),
+            SEEK_SET) >= 0)
+    return NULL;
+  return FAIL("%s: %s", recording->array.path, strerror(errno));
+}
+
 // Samples come one after the other, which for channels × samples is Fortran's order.
 static void describe_npy(const Form *form, int64_t length, char header[NPY_HEADER_BYTES + 1]) {
   bool turned = form->is_channel_major;
@@ -124,16 +137,24 @@ static Status open_sigmf(Recorder *recorder, const Output *output, const char *i
   bool named_description = has_extension(output->path, "meta");
   const char *other = sigmf_path(&recorder->memory, output->path, !named_description);
   TRY(arena_status(&recorder->memory));
-  TRY(output_prepare(&recorder->companion, &(Comm){.size = 1}, other, &input, 1));
-  recorder->description = named_description ? output : &recorder->companion;
-  return writer_open(&recorder->writer, named_description ? &recorder->companion : output);
+  Output *samples = &recorder->samples, *description = &recorder->description;
+  TRY(output_prepare(named_description ? samples : description, &(Comm){.size = 1}, other, &input, 1));
+  *(named_description ? description : samples) = *output;
+  // It is the samples that have to outlast the run.
+  if (description->is_kept) {
+    memcpy(description->draft, samples->draft, sizeof samples->draft);
+    memcpy(samples->draft, output->draft, sizeof samples->draft);
+    description->is_kept = false;
+    samples->is_kept = true;
+  }
+  return writer_open(&recorder->writer, samples);
 }
 
 Status recorder_open(Recorder *recorder, const Output *output, const Form *form, const char *input) {
   const char *path = output->path;
   *recorder = (Recorder){.form = *form};
   if (is_sigmf(path)) return open_sigmf(recorder, output, input);
-  if (has_extension(path, ".wav") || has_extension(path, ".flac")) return open_audio(recorder, output);
+  if (is_audio(path)) return open_audio(recorder, output);
   recorder->is_npy = has_extension(path, ".npy");
   if (!recorder->is_npy && !is_raw(path) && !output->is_direct)
     return REFUSE("cannot write %s: a recording is written as .wav, .flac, .sigmf-meta, .npy or .f32", path);
@@ -141,7 +162,9 @@ Status recorder_open(Recorder *recorder, const Output *output, const Form *form,
   if (!recorder->is_npy) recorder->form.precision = PRECISION_SINGLE;
   char header[NPY_HEADER_BYTES + 1];
   describe_npy(form, larger(0, form->length), header);
-  return recorder->is_npy ? writer_append(&recorder->writer, (Span){header, NPY_HEADER_BYTES}) : NULL;
+  return recorder->is_npy && !recorder->writer.continues
+             ? writer_append(&recorder->writer, (Span){header, NPY_HEADER_BYTES})
+             : NULL;
 }
 
 Status recorder_write(Recorder *recorder, int64_t count, const double *samples) {
@@ -169,7 +192,7 @@ Status recorder_close(Recorder *recorder, Status status) {
       status = FAIL("cannot write %s: %s", recorder->writer.output->path, strerror(errno));
   }
   status = writer_close(&recorder->writer, status);
-  if (!status && recorder->description) status = sigmf_describe(recorder->description, &recorder->form);
+  if (!status && recorder->description.path) status = sigmf_describe(&recorder->description, &recorder->form);
   arena_free(&recorder->memory);
   return status;
 }

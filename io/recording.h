@@ -30,6 +30,8 @@ typedef struct {
 
 // "-", .f32 and .raw. NULL is standard output.
 bool is_raw(const char *path);
+// .wav and .flac.
+bool is_audio(const char *path);
 
 // Raw samples do not say what they are, so `channels` and `parts` do.
 Status recording_open(Recording *recording, const char *path, int channels, int parts);
@@ -40,18 +42,21 @@ void recording_close(Recording *recording);
 // unit only, and takes those that have already arrived.
 Status recording_read(Recording *recording, int64_t unit, int64_t most, double *samples, int64_t *got);
 
+// Goes to a sample of a recording that is a file.
+Status recording_seek(Recording *recording, int64_t sample);
+
 typedef struct {
   Form form;
   bool is_npy;
-  Output companion;  // SigMF's other file.
-  const Output *description;
+  Output samples, description;  // SigMF's two files.
   Writer writer;
   Audio *audio;
   int64_t position;
   Arena memory;
 } Recorder;
 
-// The output's name gives the format. No file of it may replace `input`, which may be NULL.
+// The output's name gives the format. No file of it may replace `input`, which may be NULL. A kept output
+// is continued, unless it is audio.
 Status recorder_open(Recorder *recorder, const Output *output, const Form *form, const char *input);
 Status recorder_write(Recorder *recorder, int64_t count, const double *samples);
 // Always follows recorder_open, with the outcome so far.

@@ -131,15 +131,35 @@ void dense_append(Store *store, const char *name, Growing shape, const void *val
   append(store, name, stored, given, shape.width, values, rows);
 }
 
-void dense_append_numerals(Store *store, const char *name, int digits, int64_t first, int64_t count) {
-  SCOPED Arena scratch = {0};
-  char *texts = NEW(&scratch, char, count *(digits + 1));
-  if (!store_check(store, arena_status(&scratch))) return;
+char *dense_numerals(Arena *arena, int digits, int64_t first, int64_t count) {
+  char *texts = NEW(arena, char, count *(digits + 1));
+  if (!texts) return NULL;
 #pragma omp parallel for if (count > 4096)
   for (int64_t i = 0; i < count; i++)
     snprintf(texts + i * (digits + 1), digits + 1, "%lld", (long long)first + i);
-  HANDLE type = H5Tcopy(H5T_C_S1);
+  return texts;
+}
+
+static hid_t numeral_type(int digits) {
+  hid_t type = H5Tcopy(H5T_C_S1);
   H5Tset_size(type, digits + 1);
   H5Tset_cset(type, H5T_CSET_UTF8);
-  append(store, name, type, type, 0, texts, count);
+  return type;
+}
+
+void dense_append_numerals(Store *store, const char *name, int digits, int64_t first, int64_t count) {
+  SCOPED Arena scratch = {0};
+  const char *texts = dense_numerals(&scratch, digits, first, count);
+  HANDLE type = numeral_type(digits);
+  if (store_check(store, arena_status(&scratch))) append(store, name, type, type, 0, texts, count);
+}
+
+void dense_reserve(Store *store, const char *name, StoredType type, int parts, int64_t chunk) {
+  HANDLE stored = number_type(memory_type(type), parts, "r", "i");
+  store_growing_as(store, name, stored, chunk);
+}
+
+void dense_reserve_numerals(Store *store, const char *name, int digits, int64_t chunk) {
+  HANDLE stored = numeral_type(digits);
+  store_growing_as(store, name, stored, chunk);
 }

@@ -20,3 +20,9 @@ typedef struct {
 void dense_append(Store *store, const char *name, Growing shape, const void *values, int64_t rows);
 // Appends the decimal numbers from `first` on, as texts of up to `digits` characters.
 void dense_append_numerals(Store *store, const char *name, int digits, int64_t first, int64_t count);
+// Those texts, each in digits + 1 bytes. NULL if there is no memory.
+char *dense_numerals(Arena *arena, int digits, int64_t first, int64_t count);
+
+// Each makes an empty vector for io/hdf5/spread.h.
+void dense_reserve(Store *store, const char *name, StoredType type, int parts, int64_t chunk);
+void dense_reserve_numerals(Store *store, const char *name, int digits, int64_t chunk);

@@ -135,17 +135,12 @@ static Status plot_points(Call *call, const Study *study) {
                                            length, curves, curve_count});
 }
 
-static Status measure_points(Job *job, Study *study) {
-  double seconds = 0, successes = 0;
-  for (int i = 0; i < study->count; i++)
-    seconds += phase_expected_seconds(&study->experiment, &study->points[i]);
-  TRY(job_choose_device(job, seconds));
-  SCOPED_PROGRESS Progress progress = job_progress(job, "phase", "points", study->count);
-  for (int i = 0; i < study->count; i++) {
-    TRY(phase_measure(job, &study->experiment, &study->points[i]));
-    successes += (double)study->points[i].successes;
-    progress_update(&progress, i + 1, "");
-  }
+static Status measure_points(Call *call, Study *study) {
+  Job *job = call->job;
+  double successes = 0;
+  TRY(call_open_checkpoint(call, NULL));
+  TRY(phase_measure(&call->checkpoint, &study->experiment, study->points, study->count));
+  for (int i = 0; i < study->count; i++) successes += (double)study->points[i].successes;
   json_set_number(job->report.result, "points", study->count);
   json_set_number(job->report.result, "trials", (double)study->experiment.trials * study->count);
   json_set_number(job->report.result, "successes", successes);
@@ -165,7 +160,7 @@ static Status run(Call *call) {
     return REFUSE("cannot write %s: a plot is written as .svg", call->output.path);
   TRY(call_check_table(call));
   TRY(list_points(call, &study));
-  TRY(measure_points(call->job, &study));
+  TRY(measure_points(call, &study));
   job_phase(call->job, "write");
   bool plots = has_extension(call->output.path, ".svg");
   if (plots && comm->rank == 0) TRY(plot_points(call, &study));
@@ -179,7 +174,7 @@ const Command signal_phase_command = {
     {NULL,
      "Measure how often planted signals are recovered",
      "lode signal phase --atoms 256 --measurements 25:250:25 --sparsity 4,12,20 --trials 1000",
-     {OPTIONS, PURSUIT_OPTIONS, MEMORY_OPTIONS, RUN_OPTIONS}},
+     {OPTIONS, PURSUIT_OPTIONS, MEMORY_OPTIONS, CHECKPOINT_OPTIONS, RUN_OPTIONS}},
     0,
     0,
     run,

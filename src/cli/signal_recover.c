@@ -2,6 +2,7 @@
 #include <sys/stat.h>
 
 #include "cli/signal.h"
+#include "io/sigmf.h"
 #include "signal/recover.h"
 #include "signal/sampled.h"
 
@@ -39,7 +40,8 @@ static Status open_with_dictionary(const Call *call, ArrayOptions text, Problem 
   const char *path = call->operands[0];
   if (arguments->frame > 0 || arguments->rate > 0 || arguments->basis >= 0)
     return REFUSE("--frame, --rate and --basis are the demodulator's, and do not go with --dictionary");
-  if (call->job->comm.size > 1 && (is_pipe(path) || is_pipe(arguments->dictionary)))
+  if (call->job->comm.size > 1 && (is_pipe(path) || is_pipe(arguments->dictionary) ||
+                                   (arguments->reference && is_pipe(arguments->reference))))
     return REFUSE("every rank reads the input for itself, so it has to be a file");
   return problem_with_dictionary(
       problem, path, &(ArrayOptions){arguments->dataset, MEASUREMENTS_DATASET, text.encoding, text.separator},
@@ -78,6 +80,24 @@ static Status check_sparsity(const Settings *settings, const Dictionary *shape) 
   return NULL;
 }
 
+// A SigMF recording is two files.
+static Status open_checkpoint(Call *call) {
+  const SignalArguments *arguments = signal_arguments(call);
+  const char *path = call->operands[0], *reference = arguments->reference;
+  if (arguments->common.checkpoint.path && !arguments->dictionary && is_raw(path))
+    return REFUSE(
+        "a raw stream cannot be resumed; for a checkpoint, have `lode signal sample` write a .h5 file");
+  Texts inputs = {NEW(&call->memory, const char *, 4), 0};
+  TRY(arena_status(&call->memory));
+  inputs.texts[inputs.count++] = path;
+  if (arguments->dictionary) inputs.texts[inputs.count++] = arguments->dictionary;
+  bool is_pair = reference && !arguments->dictionary && is_sigmf(reference);
+  for (int i = 0; reference && i <= is_pair; i++)
+    inputs.texts[inputs.count++] = is_pair ? sigmf_path(&call->memory, reference, i) : reference;
+  TRY(arena_status(&call->memory));
+  return call_open_checkpoint(call, &inputs);
+}
+
 static Status run(Call *call) {
   const SignalArguments *arguments = signal_arguments(call);
   Job *job = call->job;
@@ -87,6 +107,7 @@ static Status run(Call *call) {
   ArrayOptions text = {
       .usual_dataset = "codes", .encoding = reading.encoding, .separator = reading.separator};
   job_expect(job, 0);
+  TRY(open_checkpoint(call));
   TRY(open_problem(call, text, &problem));
   TRY(check_sparsity(&arguments->settings, &problem.shape));
   if (!isnan(arguments->sample_rate)) problem.form.rate = arguments->sample_rate;
@@ -94,16 +115,14 @@ static Status run(Call *call) {
   bool writes = arguments->common.output || arguments->dictionary || strcmp(call->operands[0], "-") == 0;
   if (writes && !arguments->dictionary) TRY(signal_check_report(call));
 
-  Results results = {0};
-  Status status = job->comm.rank == 0
-                      ? signal_results_open(&results, &problem, writes ? &call->output : NULL,
-                                            arguments->reference, &text, arguments->common.memory)
-                      : NULL;
-  if (!status) status = recover(job, &problem, &arguments->settings, arguments->common.memory, &results);
+  Results results;
+  Status status = signal_results_open(
+      &results, &call->checkpoint, &problem,
+      &(ResultsOptions){writes ? &call->output : NULL, arguments->reference, text, arguments->common.memory});
+  if (!status)
+    status = recover(&call->checkpoint, &problem, &arguments->settings, arguments->common.memory, &results);
   job_phase(job, "write");
-  TRY(signal_results_close(&results, &job->report, comm_agree(&job->comm, status)));
-  if (results.unconverged)
-    job_say(job, "%lld signals did not converge within --max-iterations", (long long)results.unconverged);
+  TRY(signal_results_close(&results, status));
   return writes && call->output.is_direct ? NULL : call_print_result(call, NULL);
 }
 
@@ -112,7 +131,8 @@ const Command signal_recover_command = {
     {"MEASUREMENTS",
      "Recover sparse signals by OMP or MP",
      "lode signal recover measurements.npy --dictionary atoms.npy --sparsity 30 -o codes.npy",
-     {OPTIONS, PURSUIT_OPTIONS, DEMODULATOR_OPTIONS, INPUT_OPTIONS, MEMORY_OPTIONS, RUN_OPTIONS}},
+     {OPTIONS, PURSUIT_OPTIONS, DEMODULATOR_OPTIONS, INPUT_OPTIONS, MEMORY_OPTIONS, CHECKPOINT_OPTIONS,
+      RUN_OPTIONS}},
     1,
     1,
     run,

@@ -43,6 +43,12 @@ static Status load_rows(Solver *solver, const Array *array, double *units) {
       larger(1, smaller(dictionary->count, smaller(PIECE_BYTES, solver_room(solver) / 2) / atom_bytes));
   double *numbers = NEW(&scratch, double, piece * array->columns * given);
   char *rows = NEW(&scratch, char, piece *atom_bytes);
+  const Device *device = &solver->job->device;
+  // With the back end's own form of them.
+  double needed = (device_is_gpu(device) ? 1.5 : 2) * dictionary->count * (double)atom_bytes;
+  if (needed > (double)device->memory_bytes)
+    return FAIL("this rank's atoms need %.0f MiB, and %s has %.0f; use more ranks, on more devices",
+                needed / 0x1p20, device->name, (double)device->memory_bytes / 0x1p20);
   dictionary->rows = arena_allocate(&solver->device_memory, dictionary->count, atom_bytes);
   TRY(arena_status(&scratch));
   TRY(arena_status(&solver->device_memory));

@@ -1,11 +1,7 @@
-// Recovered coefficients in the user's scale, a batch at a time, and their files.
+// Recovered coefficients in the user's scale, a batch at a time.
 #pragma once
 
-#include <cjson/cJSON.h>
-
-#include "io/hdf5/store.h"
-#include "io/output.h"
-#include "io/table.h"
+#include "comm/comm.h"
 
 // Signals `first` to `first + count`, as a matrix compressed by rows.
 typedef struct {
@@ -16,33 +12,13 @@ typedef struct {
   double *residuals;
   int32_t *iterations;
   int8_t *converged;
+  Span packed;  // Holds all of it, and starts with its own length as an int64_t.
 } Codes;
 
+// For the signals that `codes` names, which have so many atoms in all.
+Status codes_allocate(Arena *arena, int64_t entries, int parts, Codes *codes);
+// They point into `packed`.
+Codes codes_unpack(const char *packed);
+
 // Collective: rank 0 gets rank `rank`'s codes.
-Status codes_pass(Comm *comm, Arena *arena, int rank, int parts, Codes *codes);
-
-typedef enum { CODES_TABLE, CODES_NPY, CODES_HDF5 } CodesFormat;
-
-// For rank 0 alone.
-typedef struct {
-  int64_t signals;  // Negative if not known.
-  int32_t atoms;
-  int parts;
-  Precision precision;
-
-  CodesFormat format;
-  Comm alone;
-  Table table;
-  Writer writer;
-  Store store;
-  int64_t written, entries;
-} CodesFile;
-
-// Whether the name is that of a table or of HDF5.
-bool names_sparse_codes(const char *path);
-
-// The file's first four members have to be set. The output's name gives the format.
-Status codes_file_open(CodesFile *file, const Output *output);
-Status codes_file_append(CodesFile *file, const Codes *codes);
-// Always follows codes_file_open, with the outcome so far. `notes` go into HDF5.
-Status codes_file_close(CodesFile *file, const cJSON *notes, Status status);
+Status codes_pass(Comm *comm, Arena *arena, int rank, Codes *codes);

@@ -77,6 +77,8 @@ typedef struct {
   int32_t batch;
   Method method;
   int64_t room;  // Bytes that may be spent on speed.
+  // The ranks that build one Gram matrix together, and which this is.
+  int builders, builder;
 } Outlook;
 
 typedef struct {
@@ -91,6 +93,9 @@ typedef struct {
   bool (*prefers_transform)(const Dictionary *dictionary, const Outlook *outlook);
   void (*prepare)(Device *device, Dictionary *dictionary, const Outlook *outlook);
   void (*release)(Device *device, Dictionary *dictionary);
+  // The size of a Gram matrix in host memory that is worth building together, or 0. If `prepare`
+  // finds the dictionary's `gram` set, it fills this builder's share, and `release` leaves it alone.
+  size_t (*shared_bytes)(const Dictionary *dictionary, const Outlook *outlook);
 
   // Runs every signal to its end, if the back end has a fused kernel for the case, as it must for private
   // dictionaries. It is not called with `incoming`.

@@ -3,16 +3,26 @@
 #include <math.h>
 
 #include "core/random.h"
+#include "io/checkpoint/records.h"
 #include "signal/demodulator.h"
 
 // MP only approaches a signal. It stops at this share of the signal's length, or at the noise.
 static const double MP_RESIDUAL = 1e-5;
 
 typedef struct {
+  Checkpoint *checkpoint;
+  const Experiment *experiment;
+  Point *points;
+  int count;
+  bool has_begun;
+} Curves;
+
+typedef struct {
   const Experiment *experiment;
   Point *point;
   Solver *solver;
   uint64_t key;
+  int64_t successes, iterations;  // This rank's, which the point does not have yet.
   // For each trial of a batch: on the host, then on the device.
   int32_t *atoms, *device_atoms;
   void *amplitudes, *device_amplitudes;
@@ -31,11 +41,12 @@ static Dictionary shape_for(const Point *point) {
   return shape;
 }
 
-double phase_expected_seconds(const Experiment *experiment, const Point *point) {
+// Of the trials that are left, on one core.
+static double seconds_left(const Experiment *experiment, const Point *point) {
   const double per_drawn_entry = 1e-8;
   Settings settings = settings_for(experiment, point);
   Dictionary shape = shape_for(point);
-  double trials = (double)experiment->trials;
+  double trials = (double)(experiment->trials - point->trials);
   return expected_seconds(&settings, &shape, trials) +
          trials * point->atoms * point->measurements * per_drawn_entry;
 }
@@ -95,9 +106,9 @@ static bool succeeded(const Trials *trials, int64_t slot) {
   return found == sparsity && least_planted > greatest_other;
 }
 
-static Status run_batch(const Trials *trials, int64_t first, int32_t count) {
+static Status run_batch(Trials *trials, int64_t first, int32_t count) {
   Solver *solver = trials->solver;
-  Point *point = trials->point;
+  const Point *point = trials->point;
   Job *job = solver->job;
   size_t planted = (size_t)count * point->sparsity;
   job_phase(job, "prepare");
@@ -118,10 +129,16 @@ static Status run_batch(const Trials *trials, int64_t first, int32_t count) {
   job_phase(job, "prepare");
   TRY(solver_download(solver));
   for (int32_t slot = 0; slot < count; slot++) {
-    point->successes += succeeded(trials, slot);
-    point->iterations += solver->standings[slot].iterations;
+    trials->successes += succeeded(trials, slot);
+    trials->iterations += solver->standings[slot].iterations;
   }
   return NULL;
+}
+
+// Besides the solver's own.
+static int64_t trial_bytes(const Solver *solver, const Point *point) {
+  int64_t reals = (int64_t)point->atoms * (solver->pursuit.dictionary.stride + 1) + 4 * point->sparsity;
+  return reals * (int64_t)real_bytes(solver->precision);
 }
 
 static Status allocate(Trials *trials, int64_t count) {
@@ -131,9 +148,8 @@ static Status allocate(Trials *trials, int64_t count) {
   Arena *host = &solver->memory, *device = &solver->device_memory;
   const size_t real = real_bytes(solver->precision);
   const int64_t reals = (int64_t)point->atoms * dictionary->stride;
-  int64_t batch = larger(
-      1, smaller(count,
-                 solver_batch_limit(solver, (reals + point->atoms + 4 * point->sparsity) * (int64_t)real)));
+  int64_t batch = smaller(count, solver_batch_limit(solver, trial_bytes(solver, point)));
+  TRY(comm_reduce_integers(&solver->job->comm, &batch, 1, COMM_MIN));
   dictionary->rows = arena_allocate(device, batch * reals, real);
   trials->atoms = NEW(host, int32_t, batch * point->sparsity);
   trials->device_atoms = NEW(device, int32_t, batch * point->sparsity);
@@ -154,23 +170,89 @@ static Status allocate(Trials *trials, int64_t count) {
   return solver_warm_up(solver, (int32_t)batch);
 }
 
-Status phase_measure(Job *job, const Experiment *experiment, Point *point) {
-  SCOPED_SOLVER Solver solver = {0};
-  Comm *comm = &job->comm;
-  Settings settings = settings_for(experiment, point);
+static void open_solver(Solver *solver, const Curves *curves, const Point *point) {
+  Settings settings = settings_for(curves->experiment, point);
   Dictionary shape = shape_for(point);
+  solver_open(solver, curves->checkpoint->job, &settings, &shape, settings.precision,
+              curves->experiment->memory_limit);
+}
+
+static Status add_to_point(Trials *trials) {
+  Solver *solver = trials->solver;
+  int64_t sums[] = {trials->successes, trials->iterations};
+  TRY(comm_reduce_integers(&solver->job->comm, sums, LENGTH(sums), COMM_SUM));
+  TRY(comm_reduce_doubles(&solver->job->comm, &solver->seconds, 1, COMM_MAX));
+  trials->point->successes += sums[0];
+  trials->point->iterations += sums[1];
+  trials->point->seconds += solver->seconds;
+  trials->successes = trials->iterations = 0;
+  solver->seconds = 0;
+  return NULL;
+}
+
+static Status save(void *context, Store *store, Arena *arena, cJSON *notes) {
+  const Curves *curves = context;
+  return records_store_once(store, arena, "points", curves->points, curves->count, sizeof(Point));
+}
+
+static Status measure_point(Curves *curves, Point *point) {
+  SCOPED_SOLVER Solver solver = {0};
+  const Experiment *experiment = curves->experiment;
+  Checkpoint *checkpoint = curves->checkpoint;
+  Job *job = checkpoint->job;
+  const int ranks = job->comm.size, rank = job->comm.rank;
   uint64_t key = random_bits(job->options.seed, RANDOM_TRIALS, point->atoms, point->measurements);
   Trials trials = {experiment, point, &solver, .key = random_bits(key, RANDOM_TRIALS, point->sparsity, 0)};
-  int64_t first = share_start(experiment->trials, comm->size, comm->rank),
-          end = share_start(experiment->trials, comm->size, comm->rank + 1);
+  int64_t left = experiment->trials - point->trials;
   job_phase(job, "prepare");
-  solver_open(&solver, job, &settings, &shape, settings.precision, experiment->memory_limit);
-  TRY(allocate(&trials, end - first));
+  open_solver(&solver, curves, point);
+  TRY(allocate(&trials, divide_up(left, ranks)));
+  int64_t stride = solver.batch;
+  if (checkpoint_is_on(checkpoint))
+    TRY(solver_first_stride(&solver, seconds_left(experiment, point) / (double)left, &stride));
   job_phase(job, "solve");
-  for (; first < end; first += solver.batch)
-    TRY(run_batch(&trials, first, (int32_t)smaller(solver.batch, end - first)));
-  point->seconds = solver.seconds;
-  TRY(comm_reduce_integers(comm, &point->successes, 1, COMM_SUM));
-  TRY(comm_reduce_integers(comm, &point->iterations, 1, COMM_SUM));
-  return comm_reduce_doubles(comm, &point->seconds, 1, COMM_MAX);
+  for (int64_t count = 0; left > 0; left -= count, curves->has_begun = true) {
+    if (curves->has_begun) TRY(checkpoint_step(checkpoint, save, curves));
+    double started = clock_seconds();
+    count = smaller(left, ranks * stride);
+    int64_t first = share_start(count, ranks, rank), end = share_start(count, ranks, rank + 1);
+    if (first < end) TRY(run_batch(&trials, point->trials + first, (int32_t)(end - first)));
+    point->trials += count;
+    if (!checkpoint_is_on(checkpoint)) continue;
+    TRY(solver_next_stride(&solver, clock_seconds() - started, &stride));
+    TRY(add_to_point(&trials));
+  }
+  return add_to_point(&trials);
+}
+
+// Before any point is begun, and for the one that needs the most.
+static Status check_room(const Curves *curves) {
+  Solver solver = {0};
+  int64_t most = 0;
+  for (const Point *point = curves->points; point < curves->points + curves->count; point++) {
+    open_solver(&solver, curves, point);
+    most = larger(most, solver_signal_bytes(&solver) + trial_bytes(&solver, point));
+  }
+  return solver_check_room(curves->checkpoint->job, curves->experiment->memory_limit, most);
+}
+
+Status phase_measure(Checkpoint *checkpoint, const Experiment *experiment, Point *points, int count) {
+  Job *job = checkpoint->job;
+  Curves curves = {checkpoint, experiment, points, .count = count};
+  if (checkpoint->is_resumed)
+    TRY(record_recall(&checkpoint->source, "points", points, count * sizeof *points));
+  int first = 0;
+  double seconds = 0;
+  while (first < count && points[first].trials == experiment->trials) first++;
+  for (int i = first; i < count; i++) seconds += seconds_left(experiment, &points[i]);
+  TRY(job_choose_device(job, seconds));
+  TRY(check_room(&curves));
+  SCOPED_PROGRESS Progress progress = job_progress(job, "phase", "points", count);
+  progress_skip(&progress, first);
+  checkpoint_start_steps(checkpoint);
+  for (int i = first; i < count; i++) {
+    TRY(measure_point(&curves, &points[i]));
+    progress_update(&progress, i + 1, "");
+  }
+  return NULL;
 }

@@ -1,6 +1,7 @@
 // Recovery trials on planted signals, each with a matrix of its own.
 #pragma once
 
+#include "io/checkpoint/checkpoint.h"
 #include "signal/solver.h"
 
 typedef enum { MATRIX_GAUSSIAN, MATRIX_DEMODULATOR } MatrixKind;
@@ -16,12 +17,10 @@ typedef struct {
 // One point of a curve.
 typedef struct {
   int32_t atoms, measurements, sparsity;
-  int64_t successes, iterations;
-  double seconds;  // Of the solves alone.
+  int64_t trials, successes, iterations;  // So far.
+  double seconds;                         // Of the solves alone.
 } Point;
 
-// On one core.
-double phase_expected_seconds(const Experiment *experiment, const Point *point);
-
-// Collective. The ranks share the trials, which are the same however many ranks there are.
-Status phase_measure(Job *job, const Experiment *experiment, Point *point);
+// Collective. Chooses the device, and runs the trials that the checkpoint does not have, if it is on. The
+// ranks share them, and they are the same however many ranks there are.
+Status phase_measure(Checkpoint *checkpoint, const Experiment *experiment, Point *points, int count);

@@ -10,6 +10,7 @@ enum { STREAM_FRAMES = 64 };
 
 typedef struct {
   Job *job;
+  Checkpoint *checkpoint;
   Problem *problem;
   const Settings *settings;
   Solver *solver;
@@ -23,12 +24,16 @@ static Status choose_batch(const Recovery *recovery, int32_t *batch) {
   const Problem *problem = recovery->problem;
   const Pursuit *pursuit = &recovery->solver->pursuit;
   const int channels = problem->form.channels;
-  // Each signal is also held as doubles, and its codes twice on rank 0.
+  // Each signal is also held as doubles, and its codes twice on their way out.
   int64_t more_bytes = (problem->shape.length + 4 * weight_count(pursuit) + 8) * (int64_t)sizeof(double);
+  TRY(solver_check_room(recovery->job, recovery->solver->memory_limit,
+                        channels * (solver_signal_bytes(recovery->solver) + more_bytes)));
   int64_t most = larger(1, solver_batch_limit(recovery->solver, more_bytes) / channels);
   TRY(comm_reduce_integers(&recovery->job->comm, &most, 1, COMM_MIN));
-  int64_t frames = problem->signals < 0 ? smaller(most, STREAM_FRAMES)
-                                        : divide_up(problem->signals / channels, recovery->takers);
+  int64_t frames = problem->signals < 0
+                       ? smaller(most, STREAM_FRAMES)
+                       : larger(1, divide_up((problem->signals - recovery->results->signals) / channels,
+                                             recovery->takers));
   *batch = (int32_t)(divide_up(frames, divide_up(frames, most)) * channels);
   return NULL;
 }
@@ -44,11 +49,8 @@ static Status prepare(Recovery *recovery, double signals) {
   TRY(problem->demodulator.frame ? atoms_demodulate(solver, &problem->demodulator, &outlook, recovery->units)
                                  : atoms_load(solver, &problem->atoms, recovery->units));
   recovery->takers = job->comm.size / solver->pursuit.ranks;
-  // Ranks that share the atoms have no use for a Gram matrix of their own.
-  if (solver->pursuit.ranks > 1) outlook.room = 0;
   TRY(choose_batch(recovery, &outlook.batch));
-  solver->kernels->prepare(&job->device, &solver->pursuit.dictionary, &outlook);
-  TRY(device_finish(&job->device));
+  TRY(solver_prepare(solver, outlook));
   TRY(solver_allocate(solver, outlook.batch));
   recovery->numbers = NEW(&solver->memory, double, (int64_t)outlook.batch * problem->shape.length);
   recovery->lengths = NEW(&solver->memory, double, outlook.batch);
@@ -56,13 +58,9 @@ static Status prepare(Recovery *recovery, double signals) {
   return solver_warm_up(solver, problem->signals < 0 ? problem->form.channels : outlook.batch);
 }
 
-static Status read_batch(const Recovery *recovery, int64_t first, int64_t *count) {
+static Status read_frames(const Recovery *recovery, int64_t *count) {
   Problem *problem = recovery->problem;
   int32_t batch = recovery->solver->batch;
-  if (problem->signals >= 0) {
-    *count = larger(0, smaller(batch, problem->signals - first));
-    return array_read(&problem->measurements, first, *count, recovery->numbers);
-  }
   TRY(recording_read(&problem->stream, 1, batch / problem->form.channels, recovery->numbers, count));
   *count *= problem->form.channels;
   return NULL;
@@ -105,15 +103,10 @@ static Status collect(const Recovery *recovery, Arena *arena, Codes *codes) {
   const Standing *standings = recovery->solver->standings;
   const int parts = recovery->problem->shape.parts;
   const int64_t count = codes->count;
-  codes->offsets = NEW(arena, int64_t, count + 1);
-  TRY(arena_status(arena));
+  int64_t entries = 0;
+  for (int64_t i = 0; i < count; i++) entries += standings[i].atoms;
+  TRY(codes_allocate(arena, entries, parts, codes));
   for (int64_t i = 0; i < count; i++) codes->offsets[i + 1] = codes->offsets[i] + standings[i].atoms;
-  codes->atoms = NEW(arena, int32_t, codes->offsets[count]);
-  codes->values = NEW(arena, double, codes->offsets[count] * parts);
-  codes->residuals = NEW(arena, double, count);
-  codes->iterations = NEW(arena, int32_t, count);
-  codes->converged = NEW(arena, int8_t, count);
-  TRY(arena_status(arena));
 #pragma omp parallel for if (count > 64)
   for (int64_t i = 0; i < count; i++) {
     list_atoms(recovery, i, codes->atoms + codes->offsets[i], codes->values + codes->offsets[i] * parts);
@@ -124,8 +117,8 @@ static Status collect(const Recovery *recovery, Arena *arena, Codes *codes) {
   return NULL;
 }
 
-// Solves the batch that has been read, and hands every rank's to the results.
-static Status finish_round(const Recovery *recovery, Codes codes) {
+// Solves the batch that has been read, and hands it to the results. The round has so many `signals`.
+static Status finish_round(const Recovery *recovery, int64_t signals, Codes codes) {
   SCOPED Arena scratch = {0};
   Job *job = recovery->job;
   start_signals(recovery, codes.count);
@@ -136,48 +129,68 @@ static Status finish_round(const Recovery *recovery, Codes codes) {
   job_phase(job, "transfer");
   TRY(solver_download(recovery->solver));
   job_phase(job, "write");
+  if (job->comm.rank >= recovery->takers) codes.count = 0;
   TRY(collect(recovery, &scratch, &codes));
-  for (int rank = 0; rank < recovery->takers; rank++) {
-    SCOPED Arena received = {0};
-    Codes passed = codes;
-    TRY(codes_pass(&job->comm, &received, rank, recovery->problem->shape.parts, &passed));
-    if (job->comm.rank == 0) TRY(signal_results_take(recovery->results, &passed));
-  }
-  return NULL;
+  return signal_results_take(recovery->results, signals, &codes);
+}
+
+static Status run_round(const Recovery *recovery, int64_t most_each) {
+  const Problem *problem = recovery->problem;
+  const int takers = recovery->takers, taker = recovery->job->comm.rank % takers,
+            channels = problem->form.channels;
+  int64_t done = recovery->results->signals;
+  int64_t frames = smaller((problem->signals - done) / channels, takers * larger(1, most_each / channels));
+  int64_t first = share_start(frames, takers, taker), end = share_start(frames, takers, taker + 1);
+  Codes codes = {done + first * channels, .count = (end - first) * channels};
+  job_phase(recovery->job, "load");
+  TRY(array_read(&problem->measurements, codes.first, codes.count, recovery->numbers));
+  return finish_round(recovery, frames * channels, codes);
 }
 
 static Status run_rounds(const Recovery *recovery) {
-  Job *job = recovery->job;
-  const int64_t signals = recovery->problem->signals, batch = recovery->solver->batch;
-  SCOPED_PROGRESS Progress progress = job_progress(job, "recover", "signals", signals);
-  for (int64_t done = 0; done < signals;) {
-    Codes codes = {.first = done + job->comm.rank % recovery->takers * batch};
-    job_phase(job, "load");
-    TRY(read_batch(recovery, codes.first, &codes.count));
-    TRY(finish_round(recovery, codes));
-    progress_update(&progress, done = smaller(signals, done + recovery->takers * batch), "");
+  const Problem *problem = recovery->problem;
+  Checkpoint *checkpoint = recovery->checkpoint;
+  Results *results = recovery->results;
+  int64_t stride = recovery->solver->batch;
+  if (checkpoint_is_on(checkpoint))
+    TRY(solver_first_stride(
+        recovery->solver,
+        expected_seconds(recovery->settings, &problem->shape, (double)stride) / (double)stride, &stride));
+  SCOPED_PROGRESS Progress progress = job_progress(recovery->job, "recover", "signals", problem->signals);
+  progress_skip(&progress, results->signals);
+  checkpoint_start_steps(checkpoint);
+  while (results->signals < problem->signals) {
+    double started = clock_seconds();
+    TRY(run_round(recovery, stride));
+    progress_update(&progress, results->signals, "");
+    if (!checkpoint_is_on(checkpoint) || results->signals == problem->signals) continue;
+    TRY(solver_next_stride(recovery->solver, clock_seconds() - started, &stride));
+    TRY(checkpoint_step(checkpoint, signal_results_save, results));
   }
-  return NULL;
+  return signal_results_finish(results, checkpoint);
 }
 
 static Status run_stream(const Recovery *recovery) {
   Delays delays = {0};
   for (Codes codes = {0};; codes.first += codes.count) {
     job_phase(recovery->job, "load");
-    TRY(read_batch(recovery, codes.first, &codes.count));
+    TRY(read_frames(recovery, &codes.count));
     if (codes.count == 0) break;
     double arrived = clock_seconds();
-    TRY(finish_round(recovery, codes));
+    TRY(finish_round(recovery, codes.count, codes));
     delays_add(&delays, clock_seconds() - arrived, codes.count / recovery->problem->form.channels);
   }
   delays_report(&delays, recovery->job);
   return NULL;
 }
 
-Status recover(Job *job, Problem *problem, const Settings *settings, int64_t memory_limit, Results *results) {
+Status recover(Checkpoint *checkpoint, Problem *problem, const Settings *settings, int64_t memory_limit,
+               Results *results) {
   SCOPED_SOLVER Solver solver = {0};
-  Recovery recovery = {job, problem, settings, &solver, .results = results};
-  double signals = problem->signals < 0 ? STREAM_FRAMES * problem->form.channels : (double)problem->signals;
+  Job *job = checkpoint->job;
+  Recovery recovery = {job, checkpoint, problem, settings, &solver, .results = results};
+  double signals = problem->signals < 0 ? STREAM_FRAMES * problem->form.channels
+                                        : (double)(problem->signals - results->signals);
   TRY(job_choose_device(job, expected_seconds(settings, &problem->shape, signals)));
   job_phase(job, "prepare");
   solver_open(&solver, job, settings, &problem->shape, problem->given, memory_limit);
@@ -185,8 +198,9 @@ Status recover(Job *job, Problem *problem, const Settings *settings, int64_t mem
   TRY(problem->signals < 0 ? run_stream(&recovery) : run_rounds(&recovery));
   TRY(comm_reduce_doubles(&job->comm, &solver.seconds, 1, COMM_MAX));
   cJSON *result = job->report.result;
-  json_set_number(result, "signals_per_second",
-                  solver.seconds > 0 ? (double)results->signals / solver.seconds : 0);
+  json_set_number(
+      result, "signals_per_second",
+      solver.seconds > 0 ? (double)(results->signals - results->earlier_signals) / solver.seconds : 0);
   json_set(result, "operator", cJSON_CreateString(solver.pursuit.dictionary.rows ? "matrix" : "fft"));
   json_set(result, "split", cJSON_CreateString(solver.pursuit.ranks > 1 ? "atoms" : "signals"));
   return NULL;

@@ -5,5 +5,6 @@
 #include "signal/results.h"
 #include "signal/solver.h"
 
-// Collective. Chooses the device. Only rank 0's results are used.
-Status recover(Job *job, Problem *problem, const Settings *settings, int64_t memory_limit, Results *results);
+// Collective. Chooses the device. Starts after the signals that the results already have.
+Status recover(Checkpoint *checkpoint, Problem *problem, const Settings *settings, int64_t memory_limit,
+               Results *results);

@@ -1,22 +1,10 @@
 #include "signal/results.h"
 
 #include <math.h>
-#include <omp.h>
+
+#include "io/checkpoint/records.h"
 
 enum { PIECE_BYTES = 8 << 20 };
-
-static Status open_original(Results *results, const char *path) {
-  const Form *form = &results->problem->form, *other = &results->original.form;
-  TRY(recording_open(&results->original, path, form->channels, form->parts));
-  if (other->channels != form->channels || other->parts != form->parts)
-    return REFUSE("%s: it has %d %s channels, and the sampled recording has %d %s", path, other->channels,
-                  other->parts == 2 ? "complex" : "real", form->channels,
-                  form->parts == 2 ? "complex" : "real");
-  if (other->length >= 0 && form->length >= 0 && other->length != form->length)
-    return REFUSE("%s: it has %lld samples, and the sampled recording has %lld", path,
-                  (long long)other->length, (long long)form->length);
-  return NULL;
-}
 
 static Status open_planted(Results *results, const char *path, const ArrayOptions *options) {
   const Problem *problem = results->problem;
@@ -29,65 +17,34 @@ static Status open_planted(Results *results, const char *path, const ArrayOption
                 problem->shape.count);
 }
 
-Status signal_results_open(Results *results, const Problem *problem, const Output *output,
-                           const char *reference, const ArrayOptions *options, int64_t memory_limit) {
-  *results = (Results){
-      problem, .piece_bytes = memory_limit < 0 ? PIECE_BYTES : smaller(PIECE_BYTES, memory_limit / 4)};
+static Status recall(Results *results, const Checkpoint *checkpoint) {
+  results->signals = results->earlier_signals = (int64_t)json_number(checkpoint->notes, "signals");
+  if (results->job->comm.rank != 0) return NULL;
+  return record_recall(&checkpoint->source, "figures", &results->figures, sizeof results->figures);
+}
+
+Status signal_results_open(Results *results, Checkpoint *checkpoint, const Problem *problem,
+                           const ResultsOptions *options) {
+  Job *job = checkpoint->job;
+  Output *output = options->output;
   bool is_sampled = problem->demodulator.frame;
-  if (reference)
-    TRY(is_sampled ? open_original(results, reference) : open_planted(results, reference, options));
-  const char *fault =
-      is_sampled ? fft_open(&results->fft, PRECISION_DOUBLE, spectrum_length(&problem->demodulator)) : NULL;
-  if (fault) return FAIL("%s", fault);
-  if (!output) return NULL;
-  results->writes_recording = is_sampled && !names_sparse_codes(output->path);
-  if (results->writes_recording) return recorder_open(&results->recorder, output, &problem->form, reference);
-  results->writes_codes = true;
-  results->codes = (CodesFile){problem->signals, problem->shape.count, problem->shape.parts,
+  bool writes_recording = output && is_sampled && !names_sparse_codes(output->path);
+  *results = (Results){
+      job, problem, options->memory_limit < 0 ? PIECE_BYTES : smaller(PIECE_BYTES, options->memory_limit / 4),
+      .restores = writes_recording || (is_sampled && options->reference),
+      .has_reference = options->reference};
+  if (checkpoint->is_resumed) TRY(recall(results, checkpoint));
+  if (options->reference && !is_sampled)
+    TRY(open_planted(results, options->reference, &options->reference_options));
+  results->restorer = (Restorer){problem, results->piece_bytes, .energies = &results->figures.energies};
+  if (results->restores && job->comm.rank == 0)
+    TRY(restorer_open(&results->restorer, checkpoint, results->signals, writes_recording ? output : NULL,
+                      options->reference));
+  TRY(comm_agree(&job->comm, NULL));
+  results->writes_codes = output && !writes_recording;
+  results->codes = (CodesFile){&job->comm, problem->signals, problem->shape.count, problem->shape.parts,
                                .precision = problem->form.precision};
-  return codes_file_open(&results->codes, output);
-}
-
-// A stream's last frame was filled up, so the original may end sooner.
-static Status compare_samples(Results *results, const double *samples, int64_t count, double *original) {
-  const Form *form = &results->problem->form;
-  int64_t got = 0;
-  TRY(recording_read(&results->original, count, count, original, &got));
-  for (int64_t i = 0; i < got * form->channels * form->parts; i++) {
-    results->reference_energy += original[i] * original[i];
-    results->error_energy += (original[i] - samples[i]) * (original[i] - samples[i]);
-  }
-  return NULL;
-}
-
-static Status restore_frames(Results *results, const Codes *codes) {
-  SCOPED Arena scratch = {0};
-  const Demodulator *demodulator = &results->problem->demodulator;
-  const Form *form = &results->problem->form;
-  const int64_t channels = form->channels, width = channels * form->parts, frame = demodulator->frame;
-  const int64_t piece = smaller(
-      codes->count, larger(1, results->piece_bytes / (int64_t)sizeof(double) / frame / width) * channels);
-  const int threads = (int)smaller(omp_get_max_threads(), piece);
-  double *samples = NEW(&scratch, double, piece *frame * form->parts);
-  double *original = results->original.array.path ? NEW(&scratch, double, piece *frame * form->parts) : NULL;
-  double *rooms = NEW(&scratch, double, threads *synthesis_room(demodulator));
-  TRY(arena_status(&scratch));
-  for (int64_t first = 0; first < codes->count; first += piece) {
-    int64_t signals = smaller(piece, codes->count - first), count = signals / channels * frame;
-#pragma omp parallel for num_threads(threads)
-    for (int64_t i = 0; i < signals; i++) {
-      int64_t at = codes->offsets[first + i];
-      synthesize(demodulator, &results->fft, codes->atoms + at, codes->values + at * form->parts,
-                 codes->offsets[first + i + 1] - at,
-                 rooms + omp_get_thread_num() * synthesis_room(demodulator),
-                 samples + i / channels * frame * width + i % channels * form->parts, width);
-    }
-    if (form->length >= 0) count = smaller(count, form->length - results->samples);
-    results->samples += count;
-    if (results->writes_recording) TRY(recorder_write(&results->recorder, count, samples));
-    if (original) TRY(compare_samples(results, samples, count, original));
-  }
-  return NULL;
+  return results->writes_codes ? codes_file_open(&results->codes, output, checkpoint) : NULL;
 }
 
 static Status compare_codes(Results *results, const Codes *codes) {
@@ -119,24 +76,59 @@ static Status compare_codes(Results *results, const Codes *codes) {
       exact += same;
     }
   }
-  results->reference_energy += energy;
-  results->error_energy += error;
-  results->exact_supports += exact;
+  results->figures.energies.reference += energy;
+  results->figures.energies.error += error;
+  results->figures.exact_supports += (double)exact;
   return NULL;
 }
 
-Status signal_results_take(Results *results, const Codes *codes) {
-  if (codes->count == 0) return NULL;
-  results->signals += codes->count;
-  results->atoms += codes->offsets[codes->count];
+Status signal_results_take(Results *results, int64_t signals, const Codes *codes) {
+  Comm *comm = &results->job->comm;
+  Figures *figures = &results->figures;
+  results->signals += signals;
+  figures->atoms += (double)codes->offsets[codes->count];
   for (int64_t i = 0; i < codes->count; i++) {
-    results->iterations += codes->iterations[i];
-    results->unconverged += !codes->converged[i];
-    results->max_residual = fmax(results->max_residual, codes->residuals[i]);
+    figures->iterations += codes->iterations[i];
+    figures->unconverged += !codes->converged[i];
+    figures->max_residual = fmax(figures->max_residual, codes->residuals[i]);
   }
   if (results->writes_codes) TRY(codes_file_append(&results->codes, codes));
   if (results->planted.path) TRY(compare_codes(results, codes));
-  return results->writes_recording || results->original.array.path ? restore_frames(results, codes) : NULL;
+  for (int rank = 0; results->restores && rank < comm->size; rank++) {
+    SCOPED Arena received = {0};
+    Codes passed = *codes;
+    TRY(codes_pass(comm, &received, rank, &passed));
+    if (comm->rank == 0) TRY(restorer_take(&results->restorer, &passed));
+  }
+  return NULL;
+}
+
+static Status add_up(const Results *results, Figures *all) {
+  Comm *comm = &results->job->comm;
+  *all = results->figures;
+  TRY(comm_reduce_doubles(comm, (double *)all, offsetof(Figures, max_residual) / sizeof(double), COMM_SUM));
+  return comm_reduce_doubles(comm, &all->max_residual, 1, COMM_MAX);
+}
+
+Status signal_results_save(void *context, Store *store, Arena *arena, cJSON *notes) {
+  Results *results = context;
+  Figures all;
+  json_set_number(notes, "signals", (double)results->signals);
+  TRY(add_up(results, &all));
+  TRY(records_store_once(store, arena, "figures", &all, 1, sizeof all));
+  return results->writes_codes ? codes_file_save(&results->codes, store, arena) : NULL;
+}
+
+Status signal_results_finish(Results *results, Checkpoint *checkpoint) {
+  Comm *comm = &results->job->comm;
+  for (bool is_done = !results->restores; !is_done;) {
+    if (comm->rank == 0) TRY(restorer_catch_up(&results->restorer, &is_done));
+    int64_t agreed[] = {is_done, watch_signal(comm->watch)};
+    TRY(comm_reduce_integers(comm, agreed, LENGTH(agreed), COMM_MAX));
+    // The next run would have to start this again, so the time limit does not stop it.
+    if (!(is_done = agreed[0]) && agreed[1]) TRY(checkpoint_step(checkpoint, signal_results_save, results));
+  }
+  return NULL;
 }
 
 // A perfect match counts as what a double can tell, so that the figure stays a number.
@@ -145,21 +137,29 @@ static double decibels(double energy, double error) {
   return -10 * log10(error > 0 ? fmax(finest, error / energy) : finest);
 }
 
-Status signal_results_close(Results *results, Report *report, Status status) {
+static Status report(Results *results) {
+  cJSON *result = results->job->report.result;
+  Figures all;
+  TRY(add_up(results, &all));
   double signals = (double)larger(1, results->signals);
-  json_set_number(report->result, "signals", (double)results->signals);
-  json_set_number(report->result, "mean_atoms", (double)results->atoms / signals);
-  json_set_number(report->result, "mean_iterations", (double)results->iterations / signals);
-  json_set_number(report->result, "max_residual", results->max_residual);
-  json_set_number(report->result, "not_converged", (double)results->unconverged);
-  if (results->planted.path || results->original.array.path)
-    json_set_number(report->result, "snr_db", decibels(results->reference_energy, results->error_energy));
-  if (results->planted.path)
-    json_set_number(report->result, "exact_supports", (double)results->exact_supports / signals);
-  if (results->writes_codes) status = codes_file_close(&results->codes, report->options, status);
-  if (results->writes_recording) status = recorder_close(&results->recorder, status);
-  fft_close(&results->fft);
-  recording_close(&results->original);
+  json_set_number(result, "signals", (double)results->signals);
+  json_set_number(result, "mean_atoms", all.atoms / signals);
+  json_set_number(result, "mean_iterations", all.iterations / signals);
+  json_set_number(result, "max_residual", all.max_residual);
+  json_set_number(result, "not_converged", all.unconverged);
+  if (results->has_reference)
+    json_set_number(result, "snr_db", decibels(all.energies.reference, all.energies.error));
+  if (results->planted.path) json_set_number(result, "exact_supports", all.exact_supports / signals);
+  if (all.unconverged > 0)
+    job_say(results->job, "%.0f signals did not converge within --max-iterations", all.unconverged);
+  return NULL;
+}
+
+Status signal_results_close(Results *results, Status status) {
+  Job *job = results->job;
+  status = comm_agree(&job->comm, status ? status : report(results));
+  if (results->writes_codes)
+    status = codes_file_close(&results->codes, results->signals, job->report.options, status);
   array_close(&results->planted);
-  return status;
+  return restorer_close(&results->restorer, status);
 }

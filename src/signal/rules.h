@@ -19,6 +19,7 @@ void VARIANT(signal_mix)(Device *device, const Pursuit *pursuit, int32_t sparsit
 bool VARIANT(signal_prefers_transform)(const Dictionary *dictionary, const Outlook *outlook);
 void VARIANT(signal_prepare)(Device *device, Dictionary *dictionary, const Outlook *outlook);
 void VARIANT(signal_release)(Device *device, Dictionary *dictionary);
+size_t VARIANT(signal_shared_bytes)(const Dictionary *dictionary, const Outlook *outlook);
 bool VARIANT(signal_pursue)(Device *device, const Pursuit *pursuit);
 void VARIANT(signal_choose)(Device *device, const Pursuit *pursuit);
 void VARIANT(signal_fetch)(Device *device, const Pursuit *pursuit);

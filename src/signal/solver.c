@@ -9,6 +9,8 @@
 enum { CPU_BATCH_BYTES = 128 << 20, GPU_BATCH_SIGNALS = 1 << 18 };
 static const int64_t GPU_BATCH_BYTES = 2LL << 30;
 
+static const double STRIDE_SECONDS = 1;
+
 // Asking a GPU whether it is done stalls it.
 enum { GPU_STEPS_UNWATCHED = 16 };
 
@@ -67,6 +69,7 @@ void solver_open(Solver *solver, Job *job, const Settings *settings, const Dicti
 
 void solver_close(Solver *solver) {
   if (solver->kernels) solver->kernels->release(&solver->job->device, &solver->pursuit.dictionary);
+  node_memory_close(&solver->shared);
   arena_free(&solver->device_memory);
   arena_free(&solver->memory);
 }
@@ -81,7 +84,7 @@ static bool keeps_rows(const Pursuit *pursuit) {
   return pursuit->ranks > 1 || (!pursuit->dictionary.rows && !pursuit->dictionary.is_private);
 }
 
-int32_t solver_batch_limit(const Solver *solver, int64_t more_bytes) {
+int64_t solver_signal_bytes(const Solver *solver) {
   const Pursuit *pursuit = &solver->pursuit;
   const Dictionary *dictionary = &pursuit->dictionary;
   // Rows and weights are on the host and the device, and a back end's scratch holds a few more.
@@ -89,13 +92,56 @@ int32_t solver_batch_limit(const Solver *solver, int64_t more_bytes) {
       4 * dictionary->stride + 6 * weight_count(pursuit) + factor_count(pursuit) + dictionary->count / 16;
   if (keeps_rows(pursuit)) reals += kept_count(pursuit) + 4 * dictionary->parts * dictionary->stride;
   if (!dictionary->rows) reals += 8 * (int64_t)dictionary->demodulator.frame;
-  int64_t bytes = reals * (int64_t)real_bytes(solver->precision) + more_bytes +
-                  2 * (int64_t)sizeof(Standing) + pursuit->ranks * (int64_t)sizeof(Offer);
+  return reals * (int64_t)real_bytes(solver->precision) + 2 * (int64_t)sizeof(Standing) +
+         pursuit->ranks * (int64_t)sizeof(Offer);
+}
+
+Status solver_check_room(const Job *job, int64_t memory_limit, int64_t bytes) {
+  const Device *device = &job->device;
+  double needed = ceil((double)bytes / 0x1p20);
+  if (memory_limit >= 0 && bytes > memory_limit)
+    return REFUSE("the smallest batch needs --memory %.0fM", needed);
+  if (needed <= (double)device->memory_bytes / 0x1p20) return NULL;
+  return FAIL("the smallest batch needs %.0f MiB, and %s has %.0f", needed, device->name,
+              (double)device->memory_bytes / 0x1p20);
+}
+
+int32_t solver_batch_limit(const Solver *solver, int64_t more_bytes) {
+  int64_t bytes = solver_signal_bytes(solver) + more_bytes;
   int64_t budget =
       smaller(solver_room(solver), device_is_gpu(&solver->job->device) ? GPU_BATCH_BYTES : CPU_BATCH_BYTES);
   // Every thread needs a signal, unless a limit forbids it.
   int64_t least = smaller(solver->job->options.threads, solver_room(solver) / bytes);
   return (int32_t)larger(larger(1, least), smaller(GPU_BATCH_SIGNALS, budget / bytes));
+}
+
+Status solver_prepare(Solver *solver, Outlook outlook) {
+  Job *job = solver->job;
+  Dictionary *dictionary = &solver->pursuit.dictionary;
+  // Ranks that share the atoms have no use for a Gram matrix of their own.
+  if (solver->pursuit.ranks > 1) outlook.room = 0;
+  Outlook together = outlook;
+  together.builders = job->comm.local_size;
+  together.builder = job->comm.local_rank;
+  if (solver->memory_limit < 0) together.room *= together.builders;
+  TRY(node_memory_open(&job->comm, solver->kernels->shared_bytes(dictionary, &together), &solver->shared));
+  dictionary->gram = solver->shared.bytes;
+  solver->kernels->prepare(&job->device, dictionary, dictionary->gram ? &together : &outlook);
+  return comm_agree(&job->comm, device_finish(&job->device));
+}
+
+Status solver_first_stride(const Solver *solver, double core_seconds, int64_t *stride) {
+  const double cores_of_a_gpu = 200;
+  double cores = device_is_gpu(&solver->job->device) ? cores_of_a_gpu : solver->job->options.threads;
+  *stride = (int64_t)fmin(solver->batch, fmax(cores, STRIDE_SECONDS * cores / core_seconds));
+  return comm_reduce_integers(&solver->job->comm, stride, 1, COMM_MIN);
+}
+
+Status solver_next_stride(const Solver *solver, double seconds_taken, int64_t *stride) {
+  const double most_growth = 4;
+  double fitting = (double)*stride * fmin(most_growth, STRIDE_SECONDS / seconds_taken);
+  *stride = (int64_t)fmin(solver->batch, fmax(solver->job->options.threads, fitting));
+  return comm_reduce_integers(&solver->job->comm, stride, 1, COMM_MIN);
 }
 
 // The CPU works on the host's arrays themselves.

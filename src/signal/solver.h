@@ -2,6 +2,7 @@
 #pragma once
 
 #include "comm/job.h"
+#include "comm/node_memory.h"
 #include "signal/kernels.h"
 
 typedef struct {
@@ -25,6 +26,7 @@ typedef struct {
   int32_t *support;
   void *rows, *weights;
   int64_t *offer_bounds;
+  NodeMemory shared;
   Arena memory, device_memory;
 } Solver;
 
@@ -47,8 +49,18 @@ void solver_close(Solver *solver);
 int64_t solver_room(const Solver *solver);
 // How many signals fit in a batch, if each takes `more_bytes` besides the solver's own.
 int32_t solver_batch_limit(const Solver *solver, int64_t more_bytes);
+int64_t solver_signal_bytes(const Solver *solver);
+// Refuses a job whose smallest batch, of so many bytes, does not fit, and says what it needs.
+Status solver_check_room(const Job *job, int64_t memory_limit, int64_t bytes);
+// Collective. Readies the filled dictionary for the work.
+Status solver_prepare(Solver *solver, Outlook outlook);
 // Follows the filling of the dictionary.
 Status solver_allocate(Solver *solver, int32_t batch);
+
+// A checkpoint is seen to only between batches, so with one a batch should take about a second. These are
+// collective, and give the size of the first, from what a signal takes on one core, and that of the next.
+Status solver_first_stride(const Solver *solver, double core_seconds, int64_t *stride);
+Status solver_next_stride(const Solver *solver, double seconds_taken, int64_t *stride);
 
 // The standing of a signal of length 1 that is to reach `residual`.
 Standing solver_start(const Solver *solver, double residual);

@@ -137,7 +137,7 @@ static void run_case(Case *test, int64_t room) {
   Pursuit *pursuit = &solver->pursuit;
   const int stride = pursuit->dictionary.stride, count = test->shape.signals;
   test->kernels.prepare(&test->job.device, &pursuit->dictionary,
-                        &(Outlook){1e9, 4, count, pursuit->method, room});
+                        &(Outlook){1e9, 4, count, pursuit->method, .room = room});
   assert_ok(solver_allocate(solver, count));
   poison(test, pursuit->weights, count * weight_count(pursuit));
   poison(test, pursuit->factors, count * factor_count(pursuit));

@@ -82,6 +82,8 @@ void VARIANT(signal_prepare)(Device *device, Dictionary *dictionary, const Outlo
   if (dictionary->gram) launch(device, fill_gram, {tiles * tiles, SIDE * SIDE}, *dictionary, (int)tiles);
 }
 
+size_t VARIANT(signal_shared_bytes)(const Dictionary *dictionary, const Outlook *outlook) { return 0; }
+
 void VARIANT(signal_release)(Device *device, Dictionary *dictionary) {
   VARIANT(close_transform)(dictionary);
   device_release(device, dictionary->screen, dictionary->screen_bytes);

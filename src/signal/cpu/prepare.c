@@ -39,7 +39,7 @@ static double gram_cost(const Dictionary *dictionary, const Outlook *outlook) {
   double rows = (double)row_count(dictionary), pass = rows * dictionary->length * PER_PRODUCT;
   if (rows * (double)score_pitch(dictionary) * sizeof(Real) > (double)outlook->room) return INFINITY;
   double chosen = fmin(outlook->steps * dictionary->parts, dictionary->length) / 2;
-  return rows * (pass + rows * PER_FRESH_ENTRY) +
+  return rows * (pass + rows * PER_FRESH_ENTRY) / (double)larger(1, outlook->builders) +
          outlook->signals * (pass + outlook->steps * chosen * rows * PER_GRAM_ENTRY);
 }
 
@@ -53,14 +53,20 @@ bool VARIANT(signal_prefers_transform)(const Dictionary *dictionary, const Outlo
          stored;
 }
 
-static void fill_gram(Device *device, const Dictionary *dictionary) {
+size_t VARIANT(signal_shared_bytes)(const Dictionary *dictionary, const Outlook *outlook) {
+  bool repays = dictionary->rows && gram_cost(dictionary, outlook) < direct_cost(dictionary, outlook);
+  return repays ? row_count(dictionary) * score_pitch(dictionary) * sizeof(Real) : 0;
+}
+
+static void fill_gram(Device *device, const Dictionary *dictionary, int builders, int builder) {
   int64_t rows = row_count(dictionary), reals = GROUP * dictionary->stride;
   Real *rooms = thread_rooms(device, &reals);
   if (!rooms) return;
+  int64_t end = share_start(rows, builders, builder + 1);
 #pragma omp parallel for schedule(dynamic)
-  for (int64_t first = 0; first < rows; first += GROUP) {
+  for (int64_t first = share_start(rows, builders, builder); first < end; first += GROUP) {
     const Real *vectors[GROUP];
-    int count = (int)smaller(GROUP, rows - first);
+    int count = (int)smaller(GROUP, end - first);
     for (int i = 0; i < count; i++)
       vectors[i] = (const Real *)dictionary->rows + (first + i) * dictionary->stride;
     VARIANT(correlate)
@@ -86,15 +92,14 @@ void VARIANT(signal_prepare)(Device *device, Dictionary *dictionary, const Outlo
     for (int e = 0; e < length; e++)
       panels[(row / PANEL * length + e) * PANEL + row % PANEL] =
           ((const Real *)dictionary->rows)[row * dictionary->stride + e];
-  if (gram_cost(dictionary, outlook) < direct_cost(dictionary, outlook))
-    dictionary->gram =
-        device_allocate(device, dictionary->gram_bytes = rows * score_pitch(dictionary) * sizeof(Real));
-  if (dictionary->gram) fill_gram(device, dictionary);
+  if (!dictionary->gram) dictionary->gram_bytes = VARIANT(signal_shared_bytes)(dictionary, outlook);
+  if (dictionary->gram_bytes) dictionary->gram = device_allocate(device, dictionary->gram_bytes);
+  if (dictionary->gram) fill_gram(device, dictionary, (int)larger(1, outlook->builders), outlook->builder);
 }
 
 void VARIANT(signal_release)(Device *device, Dictionary *dictionary) {
   if (dictionary->transform) fft_close(dictionary->transform);
   free(dictionary->transform);
   device_release(device, dictionary->screen, dictionary->screen_bytes);
-  device_release(device, dictionary->gram, dictionary->gram_bytes);
+  if (dictionary->gram_bytes) device_release(device, dictionary->gram, dictionary->gram_bytes);
 }

@@ -1,0 +1,179 @@
+#include "signal/codes_file.h"
+
+#include <stdio.h>
+
+#include "io/hdf5/anndata_write.h"
+#include "io/hdf5/dense.h"
+#include "io/npy.h"
+
+enum { DENSE_PIECE_BYTES = 512 << 10, MOST_DIGITS = 15 };
+
+static bool names_hdf5(const char *path) {
+  return has_extension(path, ".h5") || has_extension(path, ".h5ad") || has_extension(path, ".hdf5");
+}
+
+bool names_sparse_codes(const char *path) {
+  return names_hdf5(path) || has_extension(path, ".tsv") || has_extension(path, ".csv") ||
+         has_extension(path, ".txt");
+}
+
+static int digits_of(int64_t count) {
+  return count < 0 ? MOST_DIGITS : snprintf(NULL, 0, "%lld", (long long)count);
+}
+
+static const char *const COLUMNS[] = {"residual", "atoms", "iterations", "converged"};
+static const char *const ARRAYS[] = {"X/indptr",  "X/indices",      "X/data",        "obs/residual",
+                                     "obs/atoms", "obs/iterations", "obs/converged", "obs/_index"};
+
+static void lay_out(Store *store, const void *context) {
+  const CodesFile *file = context;
+  const int64_t usual_signals = 1 << 16, usual_atoms = 8,
+                signals = file->signals < 0 ? usual_signals : file->signals;
+  const int64_t rows = spread_chunk(signals), entries = spread_chunk(signals * usual_atoms);
+  const StoredType types[] = {STORED_INT64,  STORED_INT32, stored_real(file->precision),
+                              STORED_DOUBLE, STORED_INT32, STORED_INT32,
+                              STORED_BOOL};
+  store_group(store, "X");
+  store_group(store, "obs");
+  store_group(store, "var");
+  for (int i = 0; i < LENGTH(types); i++)
+    dense_reserve(store, ARRAYS[i], types[i], i == SPREAD_VALUES ? file->parts : 1,
+                  i == SPREAD_INDICES || i == SPREAD_VALUES ? entries : rows);
+  dense_reserve_numerals(store, "obs/_index", digits_of(file->signals), rows);
+}
+
+static Status append_hdf5(CodesFile *file, const Codes *codes) {
+  SCOPED Arena scratch = {0};
+  const int64_t reals = codes->offsets[codes->count] * file->parts;
+  int32_t *counts = NEW(&scratch, int32_t, codes->count);
+  void *values = arena_allocate(&scratch, reals, real_bytes(file->precision));
+  const char *names = dense_numerals(&scratch, digits_of(file->signals), codes->first, codes->count);
+  TRY(arena_status(&scratch));
+  for (int64_t i = 0; i < codes->count; i++) counts[i] = (int32_t)(codes->offsets[i + 1] - codes->offsets[i]);
+  for (int64_t i = 0; i < reals; i++) real_set(file->precision, values, i, codes->values[i]);
+  return spread_append(&file->spread, codes->count, codes->offsets,
+                       (const void *[]){codes->atoms, values, codes->residuals, counts, codes->iterations,
+                                        codes->converged, names});
+}
+
+static void finish_hdf5(CodesFile *file, int64_t signals, const cJSON *notes) {
+  Store *store = &file->spread.store;
+  dense_append_numerals(store, "var/_index", digits_of(file->atoms), 0, file->atoms);
+  anndata_mark(store, "X", "csr_matrix", "0.1.0");
+  store_numbers(store, "X", "shape", STORED_INT64, (int64_t[]){signals, file->atoms}, 2);
+  for (int by_signal = 0; by_signal < 2; by_signal++) {
+    const char *frame = by_signal ? "obs" : "var";
+    anndata_mark(store, frame, "dataframe", "0.2.0");
+    store_texts(store, frame, "_index", &(const char *){"_index"}, STORE_SCALAR);
+    store_texts(store, frame, "column-order", COLUMNS, by_signal ? LENGTH(COLUMNS) : 0);
+    anndata_mark(store, by_signal ? "obs/_index" : "var/_index", "string-array", "0.2.0");
+  }
+  for (int i = 0; i < LENGTH(COLUMNS); i++) {
+    char name[32];
+    snprintf(name, sizeof name, "obs/%s", COLUMNS[i]);
+    anndata_mark(store, name, "array", "0.2.0");
+  }
+  anndata_write_notes(store, notes);
+}
+
+static Status append_npy(CodesFile *file, const Codes *codes) {
+  SCOPED Arena scratch = {0};
+  const int64_t width = (int64_t)file->atoms * file->parts,
+                row_bytes = width * (int64_t)real_bytes(file->precision);
+  const int64_t piece = larger(1, DENSE_PIECE_BYTES / row_bytes);
+  char *dense = NEW(&scratch, char, piece *row_bytes);
+  TRY(arena_status(&scratch));
+  for (int64_t first = 0; first < codes->count; first += piece) {
+    int64_t count = smaller(piece, codes->count - first);
+    memset(dense, 0, count * row_bytes);
+    for (int64_t i = 0; i < count; i++)
+      for (int64_t at = codes->offsets[first + i]; at < codes->offsets[first + i + 1]; at++)
+        for (int part = 0; part < file->parts; part++)
+          real_set(file->precision, dense, i * width + codes->atoms[at] * file->parts + part,
+                   codes->values[at * file->parts + part]);
+    Placed rows = {NPY_HEADER_BYTES + (codes->first + first) * row_bytes,
+                   {dense, (size_t)(count * row_bytes)}};
+    TRY(file->shared.output ? shared_file_write(&file->shared, &rows, 1, false)
+                            : writer_append(&file->writer, rows.bytes));
+  }
+  return NULL;
+}
+
+// A pipe takes its rows in order, from rank 0.
+static Status funnel_npy(CodesFile *file, const Codes *codes) {
+  for (int rank = 0; rank < file->comm->size; rank++) {
+    SCOPED Arena received = {0};
+    Codes passed = *codes;
+    TRY(codes_pass(file->comm, &received, rank, &passed));
+    if (file->comm->rank == 0) TRY(append_npy(file, &passed));
+  }
+  return NULL;
+}
+
+typedef struct {
+  const CodesFile *file;
+  const Codes *codes;
+} Listing;
+
+static void write_entry(Line *line, int64_t at, const void *context) {
+  const CodesFile *file = ((const Listing *)context)->file;
+  const Codes *codes = ((const Listing *)context)->codes;
+  line_integer(line, codes->first + range_of(codes->offsets, codes->count, at));
+  line_integer(line, codes->atoms[at]);
+  for (int part = 0; part < file->parts; part++)
+    if (file->precision == PRECISION_DOUBLE)
+      line_double(line, codes->values[at * file->parts + part]);
+    else
+      line_float(line, (float)codes->values[at * file->parts + part]);
+}
+
+static Status open_npy(CodesFile *file, const Output *output) {
+  char header[NPY_HEADER_BYTES + 1];
+  npy_header(
+      &(NpyShape){
+          {'f', (int)real_bytes(file->precision), file->parts, false}, 2, file->signals, file->atoms, false},
+      header);
+  if (file->comm->rank == 0) TRY(writer_open(&file->writer, output));
+  if (file->comm->rank == 0 && !file->writer.continues)
+    TRY(writer_append(&file->writer, (Span){header, NPY_HEADER_BYTES}));
+  TRY(comm_agree(file->comm, NULL));
+  return output->is_direct || file->comm->size == 1 ? NULL : shared_file_open(&file->shared, output);
+}
+
+Status codes_file_open(CodesFile *file, Output *output, Checkpoint *checkpoint) {
+  file->format = has_extension(output->path, ".npy") ? CODES_NPY
+                 : names_hdf5(output->path)          ? CODES_HDF5
+                                                     : CODES_TABLE;
+  if (file->format == CODES_HDF5)
+    return spread_open(&file->spread, file->comm, output, checkpoint,
+                       &(SpreadPlan){CODES_KIND, ARRAYS, LENGTH(ARRAYS), lay_out, file});
+  if (file->format == CODES_TABLE && !output->is_direct && !names_sparse_codes(output->path))
+    return REFUSE("cannot write %s: coefficients are written as .npy, .h5, .tsv or .csv", output->path);
+  TRY(checkpoint_keep_output(checkpoint, output));
+  if (file->format == CODES_NPY) return open_npy(file, output);
+  return table_open(&file->table, file->comm, output,
+                    file->parts == 2 ? "signal\tatom\treal\timaginary" : "signal\tatom\tvalue");
+}
+
+Status codes_file_append(CodesFile *file, const Codes *codes) {
+  if (file->format == CODES_NPY) return (file->shared.output ? append_npy : funnel_npy)(file, codes);
+  if (file->format == CODES_HDF5) return append_hdf5(file, codes);
+  return table_append(&file->table, codes->offsets[codes->count], write_entry, &(Listing){file, codes});
+}
+
+Status codes_file_save(CodesFile *file, Store *store, Arena *arena) {
+  return file->format == CODES_HDF5 ? spread_save(&file->spread, store, arena)
+                                    : shared_file_sync(&file->shared);
+}
+
+Status codes_file_close(CodesFile *file, int64_t signals, const cJSON *notes, Status status) {
+  if (file->format == CODES_TABLE) return file->table.comm ? table_close(&file->table, status) : status;
+  if (file->format == CODES_NPY) {
+    if (!status) status = shared_file_sync(&file->shared);
+    shared_file_close(&file->shared);
+    return writer_close(&file->writer, comm_agree(file->comm, status));
+  }
+  if (!status && signals == 0) status = REFUSE("there are no signals to write");
+  if (!status && file->comm->rank == 0) finish_hdf5(file, signals, notes);
+  return spread_close(&file->spread, status);
+}
