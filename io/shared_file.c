@@ -9,32 +9,46 @@ static Status cannot_write(const Output *output) {
   return FAIL("cannot write %s: %s", output->path, strerror(errno));
 }
 
-Status shared_file_open(SharedFile *file, const Output *output) {
+Status shared_file_open(SharedFile *file, const Comm *comm, const Output *output) {
   int descriptor = open(output->draft, O_RDWR | O_CLOEXEC);
   if (descriptor < 0) return cannot_write(output);
-  *file = (SharedFile){output, .descriptor = descriptor};
+  *file = (SharedFile){comm, output, .descriptor = descriptor};
   return NULL;
 }
 
-// Without a lock, NFS may write back whole pages, with what other nodes have put there as zeros. File systems
-// that have no locks do not need them.
-static void lock(int descriptor, const Placed *piece, short type) {
-  fcntl(descriptor, F_OFD_SETLKW,
-        &(struct flock){.l_type = type, .l_start = piece->offset, .l_len = (off_t)piece->bytes.length});
+static bool spans_nodes(const SharedFile *file) { return file->comm->local_size < file->comm->size; }
+
+// Across nodes, NFS would without a lock write back whole pages, with zeros for what others have put there.
+// On one node the kernel lets in one writer at a time, and the rest had better sleep here than spin there.
+// File systems that have no locks do without.
+static void lock(const SharedFile *file, const Placed *piece, short type) {
+  struct flock range = {.l_type = type};
+  if (spans_nodes(file))
+    range = (struct flock){.l_type = type, .l_start = piece->offset, .l_len = (off_t)piece->bytes.length};
+  if (file->comm->size > 1) fcntl(file->descriptor, F_OFD_SETLKW, &range);
+}
+
+static Status write_piece(const SharedFile *file, const Placed *piece) {
+  for (ssize_t at = 0, written = 0; at < (ssize_t)piece->bytes.length; at += written)
+    if ((written = pwrite(file->descriptor, piece->bytes.bytes + at, piece->bytes.length - at,
+                          piece->offset + at)) < 0)
+      return cannot_write(file->output);
+  return NULL;
 }
 
 static Status write_pieces(const SharedFile *file, const Placed *pieces, int64_t count) {
-  for (const Placed *piece = pieces; piece < pieces + count; piece++) {
-    if (!piece->bytes.length) continue;
-    lock(file->descriptor, piece, F_WRLCK);
-    for (ssize_t at = 0, written = 0; at < (ssize_t)piece->bytes.length; at += written)
-      if ((written = pwrite(file->descriptor, piece->bytes.bytes + at, piece->bytes.length - at,
-                            piece->offset + at)) < 0)
-        return cannot_write(file->output);
-    lock(file->descriptor, piece, F_UNLCK);
-    sync_file_range(file->descriptor, piece->offset, (off_t)piece->bytes.length, SYNC_FILE_RANGE_WRITE);
+  enum { WORTH_FLUSHING = 256 << 10 };
+  bool each = spans_nodes(file);
+  Status status = NULL;
+  for (int64_t i = 0; i < count && !status; i++) {
+    if (each || i == 0) lock(file, &pieces[i], F_WRLCK);
+    status = write_piece(file, &pieces[i]);
+    if (each || i == count - 1 || status) lock(file, &pieces[i], F_UNLCK);
   }
-  return NULL;
+  for (const Placed *piece = pieces; piece < pieces + count; piece++)
+    if (piece->bytes.length >= WORTH_FLUSHING)
+      sync_file_range(file->descriptor, piece->offset, (off_t)piece->bytes.length, SYNC_FILE_RANGE_WRITE);
+  return status;
 }
 
 static Status write_copies(void *context) {

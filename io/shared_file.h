@@ -11,6 +11,7 @@ typedef struct {
 
 // Starts as all zeros, and must not move.
 typedef struct {
+  const Comm *comm;
   const Output *output;
   int descriptor;
   Worker writer;
@@ -20,7 +21,7 @@ typedef struct {
 } SharedFile;
 
 // The draft has to exist. Nothing here is collective.
-Status shared_file_open(SharedFile *file, const Output *output);
+Status shared_file_open(SharedFile *file, const Comm *comm, const Output *output);
 // Writes the pieces at once, or copies of them behind the caller. A failure may show in a later call.
 Status shared_file_write(SharedFile *file, const Placed *pieces, int64_t count, bool behind);
 // Waits until what this rank has written is on the disk.

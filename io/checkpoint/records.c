@@ -17,6 +17,11 @@ Status records_store_once(Store *store, Arena *arena, const char *name, const vo
   return records_store(store, arena, name, records, store->comm->rank == 0 ? count : 0, unit);
 }
 
+const Source *checkpoint_holding(const Checkpoint *checkpoint, const char *name) {
+  const Source *source = &checkpoint->source;
+  return checkpoint->is_resumed && source->path && source_has(source, name) ? source : NULL;
+}
+
 Status records_recall(const Source *source, Arena *arena, const char *name, void *records, int64_t *count,
                       size_t unit) {
   Slab slab = {0};

@@ -71,36 +71,11 @@ void anndata_write_sparse(Store *store, const char *name, const int64_t shape[2]
                      matrix->rows + (comm->rank == comm->size - 1), offsets});
 }
 
-GrowingSparse anndata_start_sparse(Store *store, const char *name, const int64_t shape[2], int64_t chunk) {
+void anndata_start_sparse(Store *store, const char *name, const int64_t shape[2], int64_t chunk) {
   start_sparse(store, name, shape);
   store_growing(store, child(name, "data").text, STORED_DOUBLE, chunk);
   store_growing(store, child(name, "indices").text, STORED_INT32, chunk);
   store_growing(store, child(name, "indptr").text, STORED_INT64, smaller(chunk, shape[0] + 1));
-  return (GrowingSparse){.name = name};
-}
-
-void anndata_append_sparse(Store *store, GrowingSparse *whole, const Sparse *part, const double *values) {
-  Comm *comm = store->comm;
-  SCOPED Arena scratch = {0};
-  int64_t mine[2] = {part->rows, part->count}, (*all)[2] = NULL;
-  int64_t *offsets = NEW(&scratch, int64_t, part->rows + 1);
-  if (!store_check(store, arena_status(&scratch)) ||
-      !store_check(store, comm_gather(comm, &scratch, mine, sizeof mine, (void **)&all)))
-    return;
-  GrowingSparse before = *whole;
-  for (int rank = 0; rank < comm->size; rank++) {
-    if (rank == comm->rank) before = *whole;
-    whole->rows += all[rank][0];
-    whole->count += all[rank][1];
-  }
-  for (int32_t row = 0; row <= part->rows; row++) offsets[row] = before.count + part->offsets[row];
-  store_append(store, child(whole->name, "data").text,
-               (Slab){STORED_DOUBLE, whole->count, 0, before.count, part->count, (void *)values});
-  store_append(store, child(whole->name, "indices").text,
-               (Slab){STORED_INT32, whole->count, 0, before.count, part->count, part->indices});
-  store_append(store, child(whole->name, "indptr").text,
-               (Slab){STORED_INT64, whole->rows + 1, 0, before.rows,
-                      part->rows + (comm->rank == comm->size - 1), offsets});
 }
 
 void anndata_write_array(Store *store, const char *name, Slab slab) {

@@ -18,14 +18,8 @@ void anndata_write_sparse(Store *store, const char *name, const int64_t shape[2]
                           StoredType type, void *values);
 void anndata_write_array(Store *store, const char *name, Slab slab);
 
-// A matrix of doubles that is written as its rows come. `chunk` is as in store_growing.
-typedef struct {
-  const char *name;
-  int64_t rows, count;  // So far.
-} GrowingSparse;
-GrowingSparse anndata_start_sparse(Store *store, const char *name, const int64_t shape[2], int64_t chunk);
-// Appends rank 0's rows, then rank 1's, and so on. See store_append.
-void anndata_append_sparse(Store *store, GrowingSparse *whole, const Sparse *part, const double *values);
+// An empty matrix of doubles, for io/hdf5/spread.h to fill. `chunk` is as in store_growing.
+void anndata_start_sparse(Store *store, const char *name, const int64_t shape[2], int64_t chunk);
 
 // "obs" or "var", with at most one column.
 typedef struct {

@@ -45,7 +45,7 @@ static Status create(Spread *spread, const Output *output, const SpreadPlan *pla
     TRY(take_failure(store));
   }
   TRY(comm_broadcast(spread->comm, &spread->state, sizeof spread->state));
-  return shared_file_open(&spread->file, output);
+  return shared_file_open(&spread->file, spread->comm, output);
 }
 
 // Adds this rank's share of the array's bytes from `first`, where a chunk starts, to `end`.
@@ -175,7 +175,7 @@ static Status reopen(Spread *spread, const Output *output, const Checkpoint *che
     spread->state.arrays[i].sealed_chunks = 0;
   }
   spread->state.digest = 0;
-  TRY(shared_file_open(&spread->file, output));
+  TRY(shared_file_open(&spread->file, spread->comm, output));
   TRY(digest_numbers(spread, &found));
   if (found != saved)
     return REFUSE("%s is damaged, as its checksum shows; remove %s to start again", output->draft,
@@ -186,8 +186,7 @@ static Status reopen(Spread *spread, const Output *output, const Checkpoint *che
 Status spread_save(Spread *spread, Store *store, Arena *arena) {
   Span structure = {0};
   uint64_t digest = 0;
-  TRY(shared_file_sync(&spread->file));
-  TRY(comm_agree(spread->comm, NULL));
+  TRY(comm_agree(spread->comm, shared_file_sync(&spread->file)));
   if (spread->comm->rank == 0) TRY(copy_structure(spread, arena, &structure));
   TRY(digest_numbers(spread, &digest));
   for (int i = 0; i < spread->count; i++) {
@@ -205,7 +204,7 @@ Status spread_open(Spread *spread, Comm *comm, Output *output, Checkpoint *check
                    const SpreadPlan *plan) {
   *spread = (Spread){comm, {.size = 1}, .names = plan->names, .count = plan->count};
   bool is_kept = checkpoint && checkpoint_is_on(checkpoint);
-  bool continues = is_kept && checkpoint->source.path && source_has(&checkpoint->source, "output_arrays");
+  bool continues = is_kept && checkpoint_holding(checkpoint, "output_arrays");
   output->is_kept = continues;
   TRY(continues ? reopen(spread, output, checkpoint) : create(spread, output, plan));
   if (is_kept) TRY(checkpoint_keep_output(checkpoint, output));
@@ -285,7 +284,7 @@ Status spread_append(Spread *spread, int64_t rows, const int64_t *offsets, const
     end = place(spread, i, first, i == SPREAD_OFFSETS ? ends : arrays[i - SPREAD_INDICES],
                 mine[is_by_entry(i)], end);
   }
-  return shared_file_write(&spread->file, pieces, end - pieces, comm->size > 1 && !getenv("X_SYNC"));
+  return shared_file_write(&spread->file, pieces, end - pieces, comm->size > 1);
 }
 
 Status spread_close(Spread *spread, Status status) {

@@ -153,7 +153,7 @@ static bool agree(Store *store) { return !(store->status = comm_agree(store->com
 
 // Ends the layout, opens the file on all ranks, and writes the arrays that have waited for that.
 static void share(Store *store) {
-  if (store->comm->size == 1 || store->is_shared) return;
+  if (store->comm->size == 1) return;
   if (store->file >= 0) store_check_call(store, H5Fclose(store->file));
   store->file = -1;
   if (!agree(store)) return;
@@ -185,15 +185,6 @@ void store_growing_as(Store *store, const char *name, int64_t stored, int64_t ch
   H5Pset_fill_time(creation, H5D_FILL_TIME_NEVER);
   HANDLE dataset = H5Dcreate2(store->file, name, stored, space, H5P_DEFAULT, creation, H5P_DEFAULT);
   store_check_call(store, dataset);
-}
-
-void store_append(Store *store, const char *name, Slab slab) {
-  share(store);
-  if (!agree(store)) return;
-  HANDLE dataset = open_array(store, name);
-  if (store_check_call(store, dataset) &&
-      store_check_call(store, H5Dset_extent(dataset, (hsize_t[]){slab.rows})))
-    write_slab(store, name, &slab);
 }
 
 Status store_finish(Store *store) {

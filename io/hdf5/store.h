@@ -55,9 +55,6 @@ void store_link(Store *store, const char *name, const char *node);
 void store_growing(Store *store, const char *name, StoredType type, int64_t chunk);
 // The same for a type of HDF5's own.
 void store_growing_as(Store *store, const char *name, int64_t stored, int64_t chunk);
-// Grows it to the slab's rows, and writes this rank's at once. From the first call on, only this function
-// and store_finish may be called.
-void store_append(Store *store, const char *name, Slab slab);
 
 // Small values, which every rank has. A count of STORE_SCALAR stores one value without dimensions.
 // With an `attribute` they become that attribute of node `name`; with NULL, a new dataset.

@@ -51,7 +51,7 @@ static void advance_marks(Feed *feed, const FeedPart *part) {
 // Makes more of the stream ready, unless the part has ended.
 static Status refill(Feed *feed, const FeedPart *part, int64_t wanted) {
   Stream *stream = &feed->stream;
-  stream_drop(stream, feed->taken);
+  if (feed->taken) stream_drop(stream, feed->taken);
   feed->taken = feed->ready = 0;
   if (feed->offset >= feed->end) return NULL;
   advance_marks(feed, part);
