@@ -2,11 +2,7 @@
 
 #include <omp.h>
 
-#include "io/checkpoint/records.h"
-
 enum { THREAD_CHUNK_TOKENS = 256 << 10, MOST_CHUNK_TOKENS = 4 << 20, LEAST_PART_TOKENS = 16 << 10 };
-
-static const char TASKS[] = "tasks";
 
 static void go_to_task(Batches *batches, int64_t task) {
   batches->next.task = task;
@@ -19,7 +15,7 @@ Status batches_open(Batches *batches, Job *job, KeptTokens *kept, Occurrences sh
   *batches = (Batches){job, shape, .next_row = shape.words, .piece_room = piece_room,
                        .device = {.device = &job->device}};
   const Tasks *tasks = &batches->tasks;
-  TRY(tasks_open(&batches->tasks, &job->comm, kept, width, TASKS));
+  TRY(tasks_open(&batches->tasks, &job->comm, kept, width));
   for (int64_t i = 0; i < tasks->count && shape.words; i++) batches->total += task_tokens(&tasks->all[i]);
   go_to_task(batches, 0);
   // Each task starts with its echoes, and a batch has to hold more than those.
@@ -145,9 +141,9 @@ Status batches_sum(Batches *batches, int32_t end_row, RowSums *rows) {
   return device_download(device, rows->sums, piece->sums, 0, count * sizeof *rows->sums);
 }
 
-Status batches_save(const Batches *batches, Store *store, Arena *arena) {
+Status batches_left(const Batches *batches, Arena *arena, Task **left, int64_t *count) {
   const Tasks *tasks = &batches->tasks;
-  Task *left = NEW(arena, Task, tasks->count + 1), *end = left;
+  Task *end = *left = NEW(arena, Task, tasks->count + 1);
   TRY(arena_status(arena));
   bool is_summed = batches->next_row == batches->occurrences.words;
   for (int64_t i = batches->first.task; !is_summed && i <= batches->next.task && i < tasks->count;
@@ -161,5 +157,6 @@ Status batches_save(const Batches *batches, Store *store, Arena *arena) {
     *end = tasks->all[i];
     if (i == batches->next.task) end->tokens.offset = batches->next.offset;
   }
-  return records_store(store, arena, TASKS, left, end - left, sizeof *left);
+  *count = end - *left;
+  return NULL;
 }

@@ -34,5 +34,5 @@ Status batches_load(Batches *batches);
 // Sums the batch's next rows before `end_row`, `piece_room` entries at most, into `rows` on the host.
 Status batches_sum(Batches *batches, int32_t end_row, RowSums *rows);
 
-// The part of a CheckpointSaver: what has not been summed.
-Status batches_save(const Batches *batches, Store *store, Arena *arena);
+// Lists what has not been summed.
+Status batches_left(const Batches *batches, Arena *arena, Task **left, int64_t *count);

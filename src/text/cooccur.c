@@ -19,6 +19,14 @@ typedef struct {
   int64_t next_row;  // To be delivered; the same on all ranks.
 } Tally;
 
+// What a rank has yet to turn into rows.
+typedef struct Backlog {
+  Tally tally;
+  Run *runs;
+  Task *tasks;
+  int64_t run_count, task_count;
+} Backlog;
+
 typedef struct {
   Job *job;
   const TextSettings *settings;
@@ -44,6 +52,7 @@ typedef struct {
   PairSink *sink;
   void *context;
   Tally tally;
+  double stepped_at;
   Progress *progress;
   Arena memory;
 } Counter;
@@ -54,7 +63,7 @@ static void counter_close(Counter *counter) {
   merge_close(&counter->fold);
   buffer_free(&counter->records);
   arena_free(&counter->memory);
-  kept_tokens_free(counter->kept);
+  if (!counter->kept->backlog) kept_tokens_free(counter->kept);
 }
 
 static int64_t unit_of(Window window) {
@@ -130,9 +139,9 @@ static Status deliver(Counter *counter) {
   TRY(worker_wait(&counter->writer));
   counter->delivering =
       (PairRows){{rows->first, rows->rows, count, rows->offsets, .indices = rows->columns}, (double *)sums};
+  if (counter->job->comm.size > 1) return call_sink(counter);
   counter->turn = !counter->turn;
-  return counter->job->comm.size > 1 ? call_sink(counter)
-                                     : worker_start(&counter->writer, call_sink, counter);
+  return worker_start(&counter->writer, call_sink, counter);
 }
 
 static Merge merge_of(Counter *counter, Comm *comm, int64_t first_run) {
@@ -193,17 +202,37 @@ static Status make_runs(void *context, bool *is_done) {
 }
 
 // A run that is half written, or half folded, is a run like any other to whoever resumes.
+static Status list_backlog(const Counter *counter, Arena *arena, Backlog **backlog) {
+  int64_t count = counter->run_count + counter->is_writing;
+  Run *runs = NEW(arena, Run, count);
+  Backlog *made = *backlog = NEW(arena, Backlog, 1);
+  TRY(arena_status(arena));
+  *made = (Backlog){counter->tally, memcpy(runs, counter->runs, count * sizeof *runs), .run_count = count};
+  made->tally.spilled_bytes += shelves_spilled(&counter->kept->shelves);
+  return batches_left(&counter->batches, arena, &made->tasks, &made->task_count);
+}
+
+static Status store_backlog(const Backlog *backlog, KeptTokens *kept, const Vocabulary *vocabulary,
+                            Store *store, Arena *arena) {
+  TRY(records_store(store, arena, "tallies", &backlog->tally, 1, sizeof(Tally)));
+  TRY(records_store(store, arena, "runs", backlog->runs, backlog->run_count, sizeof(Run)));
+  TRY(records_store(store, arena, "tasks", backlog->tasks, backlog->task_count, sizeof(Task)));
+  TRY(vocabulary_save(vocabulary, store, arena));
+  return kept_tokens_save(kept, store, arena);
+}
+
+Status cooccur_save(KeptTokens *kept, const Vocabulary *vocabulary, Store *store, Arena *arena,
+                    cJSON *notes) {
+  json_set_number(notes, "is_counted", 1);
+  return store_backlog(kept->backlog, kept, vocabulary, store, arena);
+}
+
 static Status save(void *context, Store *store, Arena *arena, cJSON *notes) {
   Counter *counter = context;
+  Backlog *backlog = NULL;
   TRY(worker_wait(&counter->writer));
-  Tally tally = counter->tally;
-  tally.spilled_bytes += shelves_spilled(&counter->kept->shelves);
-  TRY(records_store(store, arena, "tallies", &tally, 1, sizeof tally));
-  TRY(records_store(store, arena, "runs", counter->runs, counter->run_count + counter->is_writing,
-                    sizeof(Run)));
-  TRY(batches_save(&counter->batches, store, arena));
-  TRY(vocabulary_save(counter->vocabulary, store, arena));
-  TRY(kept_tokens_save(counter->kept, store, arena));
+  TRY(list_backlog(counter, arena, &backlog));
+  TRY(store_backlog(backlog, counter->kept, counter->vocabulary, store, arena));
   CheckpointSaver *save_sink = counter->settings->save_sink;
   return save_sink ? save_sink(counter->context, store, arena, notes) : NULL;
 }
@@ -225,10 +254,29 @@ static Status inherit(Counter *counter) {
       counter->runs[counter->run_count++] = runs[i];
   counter->inherited_count = counter->run_count;
   if (tally_count) own->next_row = tallies->next_row;
-  for (int64_t i = comm->rank; i < tally_count; i += comm->size)
+  for (int64_t i = comm->rank; tallies && i < tally_count; i += comm->size)
     *own = (Tally){own->sum + tallies[i].sum, own->pairs + tallies[i].pairs, own->runs + tallies[i].runs,
                    own->spilled_bytes + tallies[i].spilled_bytes, own->next_row};
   return NULL;
+}
+
+// One rank's sink works on a second thread, and HDF5 has to be left to one. Waiting for it costs time.
+static Status step_between_rows(Counter *counter, Checkpoint *checkpoint) {
+  const double seconds_apart = 30;
+  if (counter->job->comm.size == 1 && !checkpoint_is_due(checkpoint) &&
+      clock_seconds() < counter->stepped_at + seconds_apart) {
+    checkpoint_start_steps(checkpoint);
+    return NULL;
+  }
+  TRY(worker_wait(&counter->writer));
+  counter->stepped_at = clock_seconds();
+  return checkpoint_step(checkpoint, save, counter);
+}
+
+static int64_t occurrences_in(const Counter *counter, int64_t first_row, int64_t end_row) {
+  int64_t count = 0;
+  for (int64_t row = first_row; row < end_row; row++) count += counter->vocabulary->counts[row];
+  return count;
 }
 
 static Status merge_and_deliver(Counter *counter) {
@@ -239,15 +287,18 @@ static Status merge_and_deliver(Counter *counter) {
   if (counter->batches.next_row < counter->words) merge.batch = &counter->batches;
   buffer_free(&counter->records);
   TRY(merge_open(&merge));
-  SCOPED_PROGRESS Progress progress = job_progress(counter->job, "rows", "words", counter->words);
-  progress_skip(&progress, merge.next_row);
+  int64_t done = occurrences_in(counter, 0, merge.next_row);
+  SCOPED_PROGRESS Progress progress =
+      job_progress(counter->job, "rows", "tokens", occurrences_in(counter, 0, counter->words));
+  progress_skip(&progress, done);
   for (;;) {
     job_phase(counter->job, "pairs");
     TRY(merge_step(&merge, free_buffer(counter)));
     TRY(deliver(counter));
-    progress_update(&progress, counter->tally.next_row = merge.next_row, "");
+    progress_update(&progress, done += occurrences_in(counter, counter->tally.next_row, merge.next_row), "");
+    counter->tally.next_row = merge.next_row;
     if (merge.next_row == counter->words) return worker_wait(&counter->writer);
-    if (checkpoint) TRY(checkpoint_step(checkpoint, save, counter));
+    if (checkpoint) TRY(step_between_rows(counter, checkpoint));
   }
 }
 
@@ -284,8 +335,12 @@ Status cooccur_count(Job *job, const TextSettings *settings, Window window, cons
   TRY(batches_open(&counter.batches, job, kept, shape, budget.batch_tokens, counter.room));
   SCOPED_PROGRESS Progress progress = job_progress(job, "pairs", "tokens", counter.batches.total);
   counter.progress = &progress;
-  TRY(work_in_steps(kept->shelves.checkpoint, make_runs, save, &counter));
+  Checkpoint *checkpoint = kept->shelves.checkpoint;
+  // A save would lose the state of the later work.
+  bool is_counted = checkpoint && json_number(checkpoint->notes, "is_counted") > 0;
+  TRY(work_in_steps(is_counted ? NULL : checkpoint, make_runs, save, &counter));
   progress_end(&progress);
+  if (checkpoint && !settings->save_sink) TRY(list_backlog(&counter, &kept->memory, &kept->backlog));
   TRY(merge_and_deliver(&counter));
   return add_up(&counter, totals);
 }

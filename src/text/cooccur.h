@@ -26,3 +26,8 @@ typedef struct {
 // that follow those which it has saved; see TextSettings.
 Status cooccur_count(Job *job, const TextSettings *settings, Window window, const Vocabulary *vocabulary,
                      KeptTokens *kept, PairSink *sink, void *context, PairTotals *totals);
+
+// The part of a later CheckpointSaver, for a command whose sink saves nothing. With a checkpoint,
+// cooccur_count leaves such a command its tokens. A run that resumes from there only sums the last batches
+// and merges.
+Status cooccur_save(KeptTokens *kept, const Vocabulary *vocabulary, Store *store, Arena *arena, cJSON *notes);

@@ -26,7 +26,8 @@ typedef struct {
   int64_t shared_count, stretch_count, stretch_room;
   Reading own, *earlier;
   int64_t earlier_count;
-  int32_t *words;  // By own spelling: the place in the vocabulary, or NO_WORD.
+  int32_t *words;           // By own spelling: the place in the vocabulary, or NO_WORD.
+  struct Backlog *backlog;  // See cooccur_save.
   Arena memory;
 } KeptTokens;
 

@@ -1,5 +1,7 @@
 #include "text/merge.h"
 
+enum { USUAL_ENTRY_BYTES = 4 };
+
 Status merge_open(Merge *merge) {
   merge->sources = merge->run_count + (merge->batch != NULL);
   return comm_reduce_integers(merge->comm, &merge->sources, 1, COMM_SUM);
@@ -18,8 +20,7 @@ static int64_t most_entries(const Merge *merge, int32_t row, int64_t sources) {
   return merge->counts[row] > cells ? cells : smaller(cells, merge->reach * merge->counts[row]);
 }
 
-// A rank's records take no more room than its sums will. Its last ranges are shorter, so that no rank is
-// idle.
+// A rank's records take no more room than its sums will.
 static int32_t range_end(const Merge *merge, int32_t first, int32_t most_rows) {
   const int64_t entries_per_sum = 2;
   int32_t end = first, last = (int32_t)smaller(merge->collector->words, first + most_rows);
@@ -34,6 +35,9 @@ static int32_t range_end(const Merge *merge, int32_t first, int32_t most_rows) {
 // `rows` is only room to work in.
 static Status sum_batch(Merge *merge, RowSums *rows) {
   merge->fresh.length = 0;
+  // Room that is not used costs nothing, and growing would hold the records twice.
+  TRY(buffer_reserve(&merge->fresh,
+                     merge->batch ? merge->room * merge->comm->local_size * USUAL_ENTRY_BYTES : 0));
   while (merge->batch && merge->batch->next_row < merge->next_row) {
     TRY(batches_sum(merge->batch, merge->next_row, rows));
     TRY(records_append(&merge->fresh, rows));
@@ -41,17 +45,20 @@ static Status sum_batch(Merge *merge, RowSums *rows) {
   return NULL;
 }
 
-// Lays out this rank's records by the rank whose rows they are of.
-static Status sort_records(Merge *merge, const int32_t *bounds, int64_t *lengths) {
+// Lays out this rank's records by the rank whose rows they are of. Those of the batch alone already are.
+static Status sort_records(Merge *merge, const int32_t *bounds, int64_t *lengths, const Buffer **sorted) {
   Buffer *sent = &merge->sent;
   const Buffer *fresh = &merge->fresh;
+  *sorted = merge->run_count ? sent : fresh;
   sent->length = 0;
   for (int64_t rank = 0, at = 0; rank < merge->comm->size; rank++) {
     int64_t start = sent->length, first = at;
     while (at < fresh->length && record_header(fresh->bytes + at).row < bounds[rank + 1])
       at += record_length(fresh->bytes + at);
+    lengths[rank] = at - first;
+    if (!merge->run_count) continue;
     TRY(buffer_reserve(sent, at - first));
-    if (at > first) memcpy(sent->bytes + start, fresh->bytes + first, at - first);
+    memcpy(sent->bytes + start, fresh->bytes + first, at - first);
     sent->length += at - first;
     for (Run *run = merge->runs; run < merge->runs + merge->run_count; run++)
       TRY(run_take(merge->shelves, run, bounds[rank + 1], sent));
@@ -67,8 +74,7 @@ static Status route_records(Merge *merge, const int32_t *bounds, const Buffer **
   Message *sends = NEW(&scratch, Message, ranks), *receives = NEW(&scratch, Message, ranks);
   int64_t *out = NEW(&scratch, int64_t, ranks), *in = NEW(&scratch, int64_t, ranks), total = 0;
   TRY(arena_status(&scratch));
-  TRY(sort_records(merge, bounds, out));
-  *records = ranks == 1 ? &merge->sent : &merge->received;
+  TRY(sort_records(merge, bounds, out, records));
   if (ranks == 1) return NULL;
   for (int rank = 0; rank < ranks; rank++) {
     sends[rank] = (Message){rank, &out[rank], sizeof *out};
@@ -79,7 +85,8 @@ static Status route_records(Merge *merge, const int32_t *bounds, const Buffer **
   merge->received.length = 0;
   TRY(buffer_reserve(&merge->received, total));
   merge->received.length = total;
-  char *from = merge->sent.bytes, *to = merge->received.bytes;
+  char *from = (*records)->bytes, *to = merge->received.bytes;
+  *records = &merge->received;
   for (int rank = 0; rank < ranks; from += out[rank], to += in[rank], rank++) {
     sends[rank] = (Message){rank, from, out[rank]};
     receives[rank] = (Message){rank, to, in[rank]};
@@ -129,6 +136,7 @@ Status merge_step(Merge *merge, RowSums *rows) {
     return NULL;
   }
   int32_t *bounds = NEW(&scratch, int32_t, comm->size + 1);
+  // The last ranges are shorter, so that no rank is idle.
   int32_t most_rows = (int32_t)smaller(PIECE_ROWS_LIMIT, divide_up(words - merge->next_row, comm->size));
   TRY(arena_status(&scratch));
   bounds[0] = merge->next_row;

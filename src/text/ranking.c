@@ -79,7 +79,9 @@ static int compare(const void *first, const void *second) {
 // A merge sort whose halves are tasks. The result is in `to`; `from` starts with the same entries.
 static void sort_entries(Entry *to, Entry *from, int64_t count) {  // NOLINT(misc-no-recursion)
   enum { TASK_ENTRIES = 4096 };
-  if (count < 2) return;
+  int64_t ordered = 1;
+  while (ordered < count && compare(&to[ordered - 1], &to[ordered]) < 0) ordered++;
+  if (ordered >= count) return;
   int64_t half = count / 2;
   if (count < TASK_ENTRIES) {
     sort_entries(from, to, half);
@@ -142,7 +144,9 @@ Status words_rank(Comm *comm, Arena *arena, const WordList *own, bool has_repeat
   if (comm->size > 1) TRY(send_words(comm, &scratch, own, 1, false, &received));
   if (comm->size > 1 || has_repeats)
     TRY(word_list_merge(comm->size > 1 ? &scratch : arena, &received, &merged));
-  if (comm->size > 1) TRY(send_words(comm, arena, &merged, min_count, true, &all));
+  // Parts that arrive in order leave little to sort.
+  if (comm->size > 1) TRY(put_in_order(&scratch, &merged, min_count, &received));
+  if (comm->size > 1) TRY(send_words(comm, arena, &received, min_count, true, &all));
   arena_free(&scratch);
   return put_in_order(arena, comm->size > 1 ? &all : &merged, min_count, ranked);
 }

@@ -108,7 +108,6 @@ static Status scan_batches(Scanner *scanner, Checkpoint *checkpoint) {
   if (checkpoint && checkpoint->is_resumed)
     scanner->bytes_done = (int64_t)json_number(checkpoint->notes, "bytes_read");
   progress_skip(scanner->progress, scanner->bytes_done >> 20);
-  if (checkpoint) checkpoint_start_steps(checkpoint);
   TRY(work_in_steps(checkpoint, scan_own, save, scanner));
   while (corpus_has_more(scanner->corpus)) {
     TRY(scan_batch(scanner));

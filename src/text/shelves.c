@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "io/checkpoint/records.h"
+
 static const int64_t SHELVES_PER_RUN = (int64_t)SHELF_KINDS << 24;
 
 static void name_shelf(int64_t shelf, char name[JOURNAL_NAME_BYTES]) {
@@ -94,8 +96,7 @@ Status shelves_sync(const Shelves *shelves, int kind) {
 }
 
 const Source *shelves_saved(const Shelves *shelves, const char *name) {
-  const Source *source = shelves->checkpoint ? &shelves->checkpoint->source : NULL;
-  return source && source->path && source_has(source, name) ? source : NULL;
+  return shelves->checkpoint ? checkpoint_holding(shelves->checkpoint, name) : NULL;
 }
 
 Status shelves_save(Shelves *shelves) {
@@ -114,6 +115,7 @@ Status work_in_steps(Checkpoint *checkpoint, Advance *advance, CheckpointSaver *
   const double seconds_apart = 2;
   for (bool is_done = false;;) {
     for (double until = clock_seconds() + seconds_apart; !is_done;) {
+      if (checkpoint) checkpoint_start_steps(checkpoint);
       TRY(advance(context, &is_done));
       if (checkpoint && (checkpoint_is_due(checkpoint) || clock_seconds() > until)) break;
     }

@@ -103,8 +103,8 @@ static void take_share(Tasks *tasks, const Comm *comm, const Task *given, int64_
   }
 }
 
-Status tasks_open(Tasks *tasks, Comm *comm, KeptTokens *kept, int width, const char *name) {
-  const Source *source = shelves_saved(&kept->shelves, name);
+Status tasks_open(Tasks *tasks, Comm *comm, KeptTokens *kept, int width) {
+  const Source *source = shelves_saved(&kept->shelves, "tasks");
   *tasks = (Tasks){kept, .width = width};
   int64_t count = kept->stretch_count;
   Task *given = NEW(&tasks->memory, Task, count);
@@ -112,7 +112,7 @@ Status tasks_open(Tasks *tasks, Comm *comm, KeptTokens *kept, int width, const c
   for (int64_t i = 0; i < count; i++) given[i] = (Task){0, kept->stretches[i].tokens, i};
   qsort(given, count, sizeof *given, in_working_order);
   TRY(share_tails(tasks, comm, given));
-  if (source) TRY(records_recall(source, &tasks->memory, name, &given, &count, sizeof *given));
+  if (source) TRY(records_recall(source, &tasks->memory, "tasks", &given, &count, sizeof *given));
   qsort(given, count, sizeof *given, in_working_order);
   tasks->all = NEW(&tasks->memory, Task, count);
   TRY(arena_status(&tasks->memory));

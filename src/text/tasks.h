@@ -21,8 +21,8 @@ typedef struct {
   Arena memory, place_memory;
 } Tasks;
 
-// Collective. Takes those that the checkpoint has under this name, or else all the tokens.
-Status tasks_open(Tasks *tasks, Comm *comm, KeptTokens *kept, int width, const char *name);
+// Collective. Takes those that the checkpoint has as "tasks", or else all the tokens.
+Status tasks_open(Tasks *tasks, Comm *comm, KeptTokens *kept, int width);
 void tasks_close(Tasks *tasks);
 
 static inline int64_t task_tokens(const Task *task) {

@@ -73,8 +73,6 @@ static Status scan(Census *census, const CorpusFiles *files, const Budget *budge
 // One at a time, so that the memory does not grow with the number of runs.
 static Status add_reading(Census *census, const Reading *reading) {
   SCOPED Arena scratch = {0};
-  SCOPED Arena before = census->merged_memory;
-  census->merged_memory = (Arena){0};
   WordList more;
   TRY(kept_get_spellings(census->kept, &scratch, reading, &more));
   tally(census, &more, reading->too_long, reading->invalid);
@@ -85,7 +83,11 @@ static Status add_reading(Census *census, const Reading *reading) {
   memcpy(mempcpy(both.words, census->all.words, known * sizeof(Span)), more.words, more.count * sizeof(Span));
   memcpy(mempcpy(both.counts, census->all.counts, known * sizeof(int64_t)), more.counts,
          more.count * sizeof(int64_t));
-  return word_list_merge(&census->merged_memory, &both, &census->all);
+  Arena before = census->merged_memory;
+  census->merged_memory = (Arena){0};
+  Status status = word_list_merge(&census->merged_memory, &both, &census->all);
+  arena_free(&before);
+  return status;
 }
 
 static Status find_places(Arena *arena, const WordList *list, const WordList *chosen, int32_t **places) {
@@ -152,12 +154,13 @@ static Status recall(const Source *source, Arena *arena, Vocabulary *vocabulary)
   return NULL;
 }
 
+// `chosen` is empty, or has the words that the user gave.
 static Status choose_words(Census *census, Arena *arena, WordList *chosen) {
   const TextSettings *settings = census->settings;
   Comm *comm = &census->job->comm;
   for (int64_t i = comm->rank; census->kept && i < census->kept->earlier_count; i += comm->size)
     TRY(add_reading(census, &census->kept->earlier[i]));
-  TRY(settings->vocabulary
+  TRY(chosen->counts
           ? count_given(comm, &census->all, chosen)
           : words_rank(comm, arena, &census->all, census->has_repeats, settings->min_count, chosen));
   if (settings->max_words >= 0) chosen->count = smaller(chosen->count, settings->max_words);

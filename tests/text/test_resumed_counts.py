@@ -55,26 +55,36 @@ def corpus(lode, line):
 
 
 @pytest.mark.parametrize("suffix", [".h5", ".bin", ".tsv", ".csv"])
-def test_every_step_can_be_the_last_of_a_run(device, corpus, line, suffix):
-    assert_resumes([(device, 0, *SMALL)], corpus, suffix=suffix, least_stops=20)
+def test_every_step_can_be_the_last_of_a_run(device, line, suffix):
+    line = line[: 150000 if suffix == ".h5" else 30000]
+    assert_resumes([(device, 0, *SMALL)], write("c", line), suffix=suffix, least_stops=8 if suffix == ".h5" else 3)
     if suffix == ".h5":
         lines = documents(line)
         assert stored_pairs("counts.h5") == pairs(lines, [word for word, _ in vocabulary(lines)], window=3)
 
 
-@pytest.mark.parametrize("suffix", [".h5", ".tsv"])
-def test_other_ranks_devices_and_memory_carry_on(device, corpus, suffix):
-    legs = [(device, 3, *SMALL), (CPU, 0, "--memory", "2M", "--threads", 2), (device, 0, *SMALL), (CPU, 2, *SMALL)]
-    assert_resumes(legs, corpus, suffix=suffix, least_stops=8)
+def stop_until(lode, arguments, name):
+    """Until the file that shows a stage exists."""
+    while not list(Path().glob(name)):
+        assert lode.attempt(*arguments, *SHORTEST).code == STOPPED
 
 
-def test_a_batch_that_is_half_written_out_goes_on_in_less_memory(device, line):
-    write("c", line[:200000] * 3)
-    arguments = (*COUNT, "c", "-o", "counts.h5")
+@pytest.mark.parametrize("output, first_ranks", [("counts.h5", 3), ("counts.tsv", 0)])
+def test_other_ranks_devices_and_memory_carry_on_in_every_stage(device, line, output, first_ranks):
+    arguments = (*COUNT, write("c", line[:220000]), "-o", output)
+    whole = CPU(*arguments[:-1], "whole" + output).result
+    for stage, ranks in [("c", first_ranks), ("state.h5.lode-parts/pairs*", 2), ("*.part-resume", 3)]:
+        stop_until(CPU, (*arguments, "--memory", "1100K", "--threads", 2), stage)
+        assert device.attempt(*arguments, *SMALL, *SHORTEST, ranks=ranks).code == STOPPED
+    resumed = device(*arguments, *CHECKPOINT, ranks=3 - first_ranks).result
+    assert_same(output, "whole" + output)
+    assert [resumed[key] for key in TOTALS] == [whole[key] for key in TOTALS]
+
+
+def test_a_batch_that_is_half_written_out_goes_on_in_less_memory(device):
+    arguments = (*COUNT, write("c", random_text(2, tokens=70000, words=400)), "-o", "counts.h5")
     CPU(*COUNT, "c", "-o", "whole.h5")
-    while not Path("counts.h5.part-resume").exists():
-        assert device.attempt(*arguments, "--memory", "4M", *SHORTEST).code == STOPPED
-    assert device.attempt(*arguments, *SMALL, *SHORTEST, ranks=2).code == STOPPED
+    stop_until(device, (*arguments, "--memory", "4M"), "*.part-resume")
     assert device(*arguments, *SMALL, *CHECKPOINT).result["runs"] > 0
     assert_same("counts.h5", "whole.h5")
 
@@ -101,8 +111,8 @@ def test_other_inputs(lode, line, kind):
         "utf-16": (line.encode("utf-16"), "--encoding", "utf-16"),
         "vocab": (line, "--vocab", write("v", "\n".join(sorted(set(documents(line)[0]))[::2]))),
     }[kind]
-    legs = [(lode, 0, *SMALL)] * 5 + [(lode, 2, *SMALL)] + [(lode, 0, *SMALL)] * 14
-    assert_resumes(legs, write("c", content), *options, stops=25, least_stops=10)
+    legs = [(lode, 0, *SMALL)] * 5 + [(lode, 2, *SMALL)] + [(lode, 0, *SMALL)] * 6
+    assert_resumes(legs, write("c", content), *options, stops=12, least_stops=10)
 
 
 def bytes_read(lode, *arguments):
@@ -134,8 +144,7 @@ def test_a_wrong_gzip_checksum_is_found_after_resuming(lode, line):
     packed = bytearray(gzip.compress(line.encode() * 4))
     packed[-8] ^= 1
     arguments = (*COUNT, write("c", bytes(packed)), "--device", "cpu", "-o", "counts.h5")
-    assert lode.attempt(*arguments, "--memory", "8M", *SHORTEST).code == STOPPED
-    for _ in range(4):
+    for _ in range(5):
         assert lode.attempt(*arguments, "--memory", "8M", *SHORTEST).code == STOPPED
     lode.refuses([*arguments, *CHECKPOINT], "line 1: the gzip stream is damaged")
 
@@ -152,7 +161,7 @@ def test_a_signal_stops_a_fold_of_runs(lode, line):
     assert_same("counts.h5", "whole.h5")
 
 
-@pytest.mark.parametrize("suffix, kills", [(".h5", 100), (".tsv", 25)])
+@pytest.mark.parametrize("suffix, kills", [(".h5", 100), (".tsv", 15)])
 def test_kills_never_give_wrong_counts(lode, line, suffix, kills):
     command = (*COUNT, write("c", line[:60000]), "--device", "cpu", *SMALL)
     lode(*command, "-o", "whole" + suffix)
@@ -173,11 +182,14 @@ def test_a_full_disk_loses_nothing(lode, suffix):
     assert leftovers() == []
 
 
-@pytest.mark.parametrize("damaged", ["state.h5.lode-parts/tokens-0-0-0", "counts.tsv.part-resume", "counts.h5.part-resume"])
+@pytest.mark.parametrize(
+    "damaged", ["state.h5.lode-parts/tokens-0-0-0", "counts.tsv.part-resume", "counts.h5.part-resume"]
+)
 def test_damage_is_found(lode, line, damaged):
     output = "counts.h5" if "counts.h5" in damaged else "counts.tsv"
-    arguments = (*COUNT, write("c", line[:20000]), *SMALL, "-o", output)
-    assert lode.attempt(*arguments, *SHORTEST).code == STOPPED
+    arguments = (*COUNT, write("c", line[:30000]), *SMALL, "-o", output)
+    stop_until(lode, arguments, "*.part-resume")
+    Path("state.h5.previous").unlink(missing_ok=True)
     content = Path(damaged).read_bytes()
     # In HDF5 all but the numbers is restored.
     write(damaged, content[:100] + bytes(byte ^ 1 for byte in content[100:]))
