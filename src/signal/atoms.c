@@ -4,7 +4,8 @@
 
 #include "signal/demodulator.h"
 
-enum { PIECE_BYTES = 8 << 20 };
+// Within a core's second cache, with the same numbers as doubles.
+enum { THREAD_PIECE_BYTES = 512 << 10 };
 
 static double energy_of(const double *values, int64_t count, double scale) {
   double energy = 0;
@@ -40,7 +41,9 @@ static Status load_rows(Solver *solver, const Array *array, double *units) {
   const int given = array->element.parts;
   const int64_t atom_bytes = (int64_t)real_bytes(solver->precision) * dictionary->parts * dictionary->stride;
   const int64_t piece =
-      larger(1, smaller(dictionary->count, smaller(PIECE_BYTES, solver_room(solver) / 2) / atom_bytes));
+      larger(1, smaller(dictionary->count, smaller((int64_t)solver->job->options.threads * THREAD_PIECE_BYTES,
+                                                   solver_room(solver) / 2) /
+                                               atom_bytes));
   double *numbers = NEW(&scratch, double, piece * array->columns * given);
   char *rows = NEW(&scratch, char, piece *atom_bytes);
   const Device *device = &solver->job->device;

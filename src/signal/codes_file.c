@@ -137,7 +137,8 @@ static Status open_npy(CodesFile *file, const Output *output) {
   if (file->comm->rank == 0 && !file->writer.continues)
     TRY(writer_append(&file->writer, (Span){header, NPY_HEADER_BYTES}));
   TRY(comm_agree(file->comm, NULL));
-  return output->is_direct || file->comm->size == 1 ? NULL : shared_file_open(&file->shared, output);
+  return output->is_direct || file->comm->size == 1 ? NULL
+                                                    : shared_file_open(&file->shared, file->comm, output);
 }
 
 Status codes_file_open(CodesFile *file, Output *output, Checkpoint *checkpoint) {

@@ -4,7 +4,8 @@
 
 #include "io/checkpoint/records.h"
 
-enum { PIECE_BYTES = 8 << 20 };
+// Within a core's second cache.
+enum { THREAD_PIECE_BYTES = 512 << 10 };
 
 static Status open_planted(Results *results, const char *path, const ArrayOptions *options) {
   const Problem *problem = results->problem;
@@ -29,8 +30,9 @@ Status signal_results_open(Results *results, Checkpoint *checkpoint, const Probl
   Output *output = options->output;
   bool is_sampled = problem->demodulator.frame;
   bool writes_recording = output && is_sampled && !names_sparse_codes(output->path);
+  int64_t piece_bytes = (int64_t)job->options.threads * THREAD_PIECE_BYTES;
   *results = (Results){
-      job, problem, options->memory_limit < 0 ? PIECE_BYTES : smaller(PIECE_BYTES, options->memory_limit / 4),
+      job, problem, options->memory_limit < 0 ? piece_bytes : smaller(piece_bytes, options->memory_limit / 4),
       .restores = writes_recording || (is_sampled && options->reference),
       .has_reference = options->reference};
   if (checkpoint->is_resumed) TRY(recall(results, checkpoint));

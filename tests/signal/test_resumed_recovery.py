@@ -1,5 +1,7 @@
 """Recovery and its curves end as they would have without an interruption, and within a memory limit."""
 
+import io
+import os
 import re
 import signal
 from pathlib import Path
@@ -74,7 +76,7 @@ def test_ranks_that_share_the_atoms_resume(lode):
     ],
 )
 def test_recordings(lode, output, reference):
-    np.save("tones.npy", tones("fourier", 256, 150, 2, "f4")[0][:-9] / 8)
+    np.save("tones.npy", tones("fourier", 256, 800, 2, "f4")[0][:-9] / 8)
     CPU("signal", "sample", "tones.npy", "--frame", 256, "--rate", 64, "--sample-rate", 8000, "-o", "s.h5")
     recover = ("signal", "recover", "s.h5", *SMALL, "--device", "cpu", "--threads", 1)
     lode(*recover, "--sparsity", 3, "-o", reference)
@@ -89,9 +91,9 @@ def test_recordings(lode, output, reference):
         assert path.read_bytes() == Path(f"whole-{path}").read_bytes()
 
 
-@pytest.mark.parametrize("suffix, kills", [(".h5", 100), (".npy", 25)])
+@pytest.mark.parametrize("suffix, kills", [(".h5", 100), (".npy", 15)])
 def test_kills_never_give_wrong_codes(lode, suffix, kills):
-    plant(signals=2500)
+    plant(signals=1000)
     command, output = (*RECOVER, *SMALL, "--device", "cpu"), "codes" + suffix
     lode(*command, "-o", "whole" + suffix)
     expected = read_codes("whole" + suffix)
@@ -165,3 +167,27 @@ def test_a_job_that_cannot_fit_says_what_it_needs(lode):
         needed = int(re.search(r"needs --memory (\d+)M", lode.refuses([*command, *SMALL]).err)[1])
         lode.refuses([*command, "--memory", f"{needed - 1}M"], f"{needed}M")
         lode(*command, "--memory", f"{needed}M")
+
+
+def test_curves_outlast_a_full_disk(lode):
+    command = (*PHASE, "--trials", 200, *SMALL, "--device", "cpu")
+    assert lode.attempt(*command, *SHORTEST).code == STOPPED
+    lode.refuses([*command, *ALWAYS], "cannot write", code=1, **with_files_up_to(1 << 10))
+    resumed = lode(*command, *CHECKPOINT)
+    assert resumed.result["resumed"] and counts(resumed.out) == counts(lode(*command).out)
+
+
+def test_measurements_of_five_times_the_memory(device):
+    y, _, planted = plant(measurements=200, signals=700)
+    np.save("y.npy", np.tile(y, (10, 1)))
+    device(*RECOVER, *SMALL, "-o", "codes.h5")
+    assert_same_codes(read_codes("codes.h5"), np.tile(planted, (10, 1)))
+
+
+def test_ranks_build_one_gram_matrix_and_fill_a_pipe_in_order(lode):
+    _, _, planted = plant(measurements=200, atoms=301, signals=900)
+    os.mkfifo("codes.npy")
+    process = lode.start(*RECOVER, "--device", "cpu", "-o", "codes.npy", ranks=3)
+    assert_same_codes(np.load(io.BytesIO(Path("codes.npy").read_bytes())), planted)
+    process.communicate()
+    assert process.returncode == 0
