@@ -73,6 +73,8 @@ static Status write_to_file(Spool *spool, const char *bytes, int64_t offset, int
 }
 
 static Status append_to_file(Spool *spool, const char *bytes, int64_t count, int64_t *taken) {
+  // A file that has been whole once never has a gap again.
+  if (spool->flushed) TRY(spool_flush(spool));
   return write_to_file(spool, bytes, spool->size, count, taken);
 }
 

@@ -4,7 +4,7 @@
 # shellcheck disable=SC2154,SC2317  # jobs/bench sets the variables, and `timed` calls the stand-ins for $lode.
 
 ranks_program=$lode
-as_ranks() { mpirun --oversubscribe --bind-to none -n "$(nproc)" "$ranks_program" "$@" --threads 1; }
+as_ranks() { mpirun --oversubscribe --bind-to none -n "$(nproc)" "$ranks_program" "$@" --threads 1 </dev/null; }
 # Gives `measure` the next of the reports that compare_ranks has kept.
 as_before() { sed -n "$((run + 1))p" "$work/ranks.json" >"$work/report.json"; }
 

@@ -208,7 +208,7 @@ Status spread_open(Spread *spread, Comm *comm, Output *output, Checkpoint *check
   output->is_kept = continues;
   TRY(continues ? reopen(spread, output, checkpoint) : create(spread, output, plan));
   if (is_kept) TRY(checkpoint_keep_output(checkpoint, output));
-  if (is_kept && comm->rank == 0) journals_allow_patches(&checkpoint->journals, OUTPUT_JOURNAL);
+  if (is_kept && comm->rank == 0) journals_set_manner(&checkpoint->journals, OUTPUT_JOURNAL, JOURNAL_PATCHED);
   return NULL;
 }
 

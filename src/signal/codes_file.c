@@ -151,6 +151,8 @@ Status codes_file_open(CodesFile *file, Output *output, Checkpoint *checkpoint) 
   if (file->format == CODES_TABLE && !output->is_direct && !names_sparse_codes(output->path))
     return REFUSE("cannot write %s: coefficients are written as .npy, .h5, .tsv or .csv", output->path);
   TRY(checkpoint_keep_output(checkpoint, output));
+  if (file->format == CODES_NPY && output->is_kept && file->comm->rank == 0 && file->comm->size > 1)
+    journals_set_manner(&checkpoint->journals, OUTPUT_JOURNAL, JOURNAL_SCATTERED);
   if (file->format == CODES_NPY) return open_npy(file, output);
   return table_open(&file->table, file->comm, output,
                     file->parts == 2 ? "signal\tatom\treal\timaginary" : "signal\tatom\tvalue");

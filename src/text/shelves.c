@@ -104,8 +104,9 @@ Status shelves_save(Shelves *shelves) {
     char name[JOURNAL_NAME_BYTES], path[PATH_MAX];
     if (!shelves->spools[kind].size) continue;
     name_shelf(shelves->first + kind, name);
-    TRY(checkpoint_journal(shelves->checkpoint, name, path));
     TRY(spool_flush(&shelves->spools[kind]));
+    if (!shelves->are_journals[kind]) TRY(checkpoint_journal(shelves->checkpoint, name, path));
+    shelves->are_journals[kind] = true;
   }
   return NULL;
 }

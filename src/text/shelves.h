@@ -17,6 +17,7 @@ typedef struct {
   Checkpoint *checkpoint;  // NULL without one.
   int64_t first;           // The number of this rank's first shelf.
   Spool spools[SHELF_KINDS];
+  bool are_journals[SHELF_KINDS];
   int64_t spilled_before;  // By spools that have been cleared.
   struct {
     bool is_open;

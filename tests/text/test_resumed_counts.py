@@ -71,7 +71,7 @@ def stop_until(lode, arguments, name):
 
 @pytest.mark.parametrize("output, first_ranks", [("counts.h5", 3), ("counts.tsv", 0)])
 def test_other_ranks_devices_and_memory_carry_on_in_every_stage(device, line, output, first_ranks):
-    arguments = (*COUNT, write("c", line[:220000]), "-o", output)
+    arguments = (*COUNT, write("c", line[:300000]), "-o", output)
     whole = CPU(*arguments[:-1], "whole" + output).result
     for stage, ranks in [("c", first_ranks), ("state.h5.lode-parts/pairs*", 2), ("*.part-resume", 3)]:
         stop_until(CPU, (*arguments, "--memory", "1100K", "--threads", 2), stage)
