@@ -66,6 +66,7 @@ typedef struct {
   cJSON *notes, *earlier_notes, *defaults;
   WordVectors earlier;
   Vocabulary vocabulary;
+  KeptTokens kept;
   Counts counts;
 } Run;
 
@@ -73,6 +74,7 @@ static void run_close(Run *run) {
   cJSON_Delete(run->notes);
   cJSON_Delete(run->earlier_notes);
   cJSON_Delete(run->defaults);
+  kept_tokens_free(&run->kept);
   counts_close(&run->counts);
 }
 
@@ -225,7 +227,6 @@ static Status load_records(Run *run, const char *path) {
 static Status count_corpus(Run *run) {
   // English text has about so many distinct pairs for each byte and place in the window.
   const double pairs_per_place = 0.05;
-  SCOPED_TOKENS KeptTokens kept = {0};
   Call *call = run->call;
   TextArguments *text = &run->arguments->text;
   PairTotals totals;
@@ -236,14 +237,15 @@ static Status count_corpus(Run *run) {
   // The pairs are put aside as they are counted, so the two share the limit.
   int64_t limit = text->common.memory;
   if (limit > 0) text->common.memory /= 2;
+  text->settings.checkpoint = &call->checkpoint;
   TRY(text_count_words(call,
                        text_pair_seconds(call) + pairs_per_place * text->window.width *
                                                      embed_core_seconds(&run->arguments->settings),
-                       &run->vocabulary, &kept));
+                       &run->vocabulary, &run->kept));
   TRY(budget_make(call->job, &(TextSettings){.memory = limit}, &budget));
   TRY(open_counts(run, budget.memory));
-  return cooccur_count(call->job, &text->settings, text->window, &run->vocabulary, &kept, counts_add_rows,
-                       &run->counts, &totals);
+  return cooccur_count(call->job, &text->settings, text->window, &run->vocabulary, &run->kept,
+                       counts_add_rows, &run->counts, &totals);
 }
 
 // As a corpus, such a table would give vectors of nonsense.
@@ -307,8 +309,8 @@ static Status run_embed(Call *call) {
     return REFUSE(
         "no two words of the vocabulary stand near each other, so there is nothing to embed; "
         "is --min-count too high?");
-  TRY(embed(job, &call->memory, &run.arguments->settings, &run.vocabulary, &run.counts, &call->checkpoint,
-            &vectors));
+  TRY(embed(job, &call->memory, &run.arguments->settings, &run.vocabulary, &run.kept, &run.counts,
+            &call->checkpoint, &vectors));
   text_retire_device(call);
   job_phase(job, "write");
   if (run.arguments->init) TRY(vectors_add_earlier(&job->comm, &call->memory, &run.earlier, &vectors));

@@ -247,6 +247,15 @@ def test_glove_on_one_thread_resumes_exactly(lode, corpus):
     assert_same("v.h5", "whole.h5")
 
 
+def test_the_counting_of_a_corpus_is_not_repeated(lode):
+    options = (*EMBED, write("long", TEXT * (300000 // len(TEXT) + 1)), *SVD, "--device", "cpu", "--memory", "2M")
+    lode(*options, "-o", "whole.h5")
+    _, stops_in_one_batch = in_legs([(lode, 0)], *options[:-2], "-o", "v.h5")
+    run, stops = in_legs([(lode, 0)] * 5 + [(lode, 2)], *options, "-o", "v.h5")
+    assert stops > stops_in_one_batch + 4 and "words" not in run.report["phases"]
+    assert_same("v.h5", "whole.h5", 1e-4)
+
+
 def test_a_checkpoint_is_of_its_options_and_of_a_folders_files(lode):
     write("corpus/a.txt", TEXT)
     command = [*EMBED, "corpus", *SVD, "-o", "v.h5"]

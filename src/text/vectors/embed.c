@@ -82,7 +82,8 @@ static Status save(void *context, Store *store, Arena *arena, cJSON *notes) {
     TRY(embedding_order(embedding, state, state->width, slab.values));
     store_array(store, state_name(i), slab);
   }
-  return NULL;
+  KeptTokens *kept = embedding->kept;
+  return kept->backlog ? cooccur_save(kept, embedding->vocabulary, store, arena, notes) : NULL;
 }
 
 static Status recall(Embedding *embedding, const Checkpoint *checkpoint) {
@@ -135,16 +136,13 @@ static Status check_finite(const WordVectors *vectors) {
 }
 
 Status embed(Job *job, Arena *arena, const EmbedSettings *settings, const Vocabulary *vocabulary,
-             Counts *counts, Checkpoint *checkpoint, WordVectors *vectors) {
+             KeptTokens *kept, Counts *counts, Checkpoint *checkpoint, WordVectors *vectors) {
   const Method *method = METHODS[settings->method];
   const Owners *owners = &counts->owners;
-  __attribute__((cleanup(embedding_close))) Embedding embedding = {job,
-                                                                   settings,
-                                                                   &vocabulary->words,
-                                                                   counts,
-                                                                   owners,
-                                                                   embedding_kernels(&job->device),
-                                                                   .device_memory.device = &job->device};
+  __attribute__((cleanup(embedding_close)))
+  Embedding embedding = {job,        settings, &vocabulary->words,
+                         counts,     owners,   embedding_kernels(&job->device),
+                         vocabulary, kept,     .device_memory.device = &job->device};
   int32_t first = ordered_start(owners, job->comm.rank), count = embedding_ordered_rows(&embedding);
   *vectors = (WordVectors){vocabulary->words,
                            vocabulary->counts,
@@ -155,7 +153,8 @@ Status embed(Job *job, Arena *arena, const EmbedSettings *settings, const Vocabu
   TRY(arena_status(arena));
   job_phase(job, "prepare");
   TRY(start(&embedding, method));
-  if (checkpoint->is_resumed) TRY(recall(&embedding, checkpoint));
+  // Otherwise the checkpoint is of the counting.
+  if (cJSON_HasObjectItem(checkpoint->notes, "steps")) TRY(recall(&embedding, checkpoint));
   job_phase(job, "embed");
   TRY(iterate(&embedding, method, checkpoint));
   job_phase(job, "finish");

@@ -31,6 +31,6 @@ Status embed_check_room(const Job *job, const EmbedSettings *settings, int32_t w
 double embed_core_seconds(const EmbedSettings *settings);
 
 // Collective, and uses the counts up. Gives each rank a range of the vectors, and adds to the report's
-// result.
+// result. `kept` is what cooccur_count has left for the checkpoint, or all zeros.
 Status embed(Job *job, Arena *arena, const EmbedSettings *settings, const Vocabulary *vocabulary,
-             Counts *counts, Checkpoint *checkpoint, WordVectors *vectors);
+             KeptTokens *kept, Counts *counts, Checkpoint *checkpoint, WordVectors *vectors);

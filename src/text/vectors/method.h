@@ -13,6 +13,8 @@ typedef struct {
   Counts *counts;
   const Owners *owners;
   const EmbeddingKernels *kernels;
+  const Vocabulary *vocabulary;
+  KeptTokens *kept;
   Loader loader;
   // A method's start sets these. Between steps, all its progress is in this rank's rows of `state`.
   int steps, done;
