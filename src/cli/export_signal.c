@@ -1,7 +1,7 @@
 // Rank 0 does these alone, a piece at a time.
 #include "cli/export.h"
 #include "io/hdf5/anndata_read.h"
-#include "signal/codes.h"
+#include "signal/codes_file.h"
 #include "signal/sampled.h"
 
 enum { PIECE_NUMBERS = 1 << 20 };
@@ -93,10 +93,10 @@ Status export_codes(Call *call, const Source *source) {
   if (atoms.rows < 1 || atoms.rows > INT32_MAX || data.rows != offsets[signals.rows] || data.columns != 1)
     return source_damaged(source, "X", "has a shape that does not fit the rest of the file");
   json_set_number(call->job->report.result, "signals", (double)signals.rows);
-  CodesFile file = {.signals = signals.rows,
-                    .atoms = (int32_t)atoms.rows,
-                    .parts = data.element.parts,
-                    .precision = element_precision(data.element)};
-  Status status = codes_file_open(&file, &call->output);
-  return codes_file_close(&file, NULL, status ? status : copy_codes(source, &data, offsets, &file));
+  Comm alone = {.size = 1};
+  CodesFile file = {&alone, .signals = signals.rows, .atoms = (int32_t)atoms.rows,
+                    .parts = data.element.parts, .precision = element_precision(data.element)};
+  Status status = codes_file_open(&file, &call->output, &call->checkpoint);
+  return codes_file_close(&file, signals.rows, NULL,
+                          status ? status : copy_codes(source, &data, offsets, &file));
 }

@@ -30,9 +30,11 @@ Status export_cooccurrence(Call *call, const Source *source) {
                   call->output.path);
   TRY(read_words(call, source, &vocabulary));
   Comm *comm = &call->job->comm;
-  PairFile file = pair_file_make(comm, &call->output, &vocabulary, NULL);
-  return pair_file_close(
-      &file, stored_pairs_read(comm, source, vocabulary.words.count, PIECE_PAIRS, pair_file_append, &file));
+  PairFile file;
+  Status status = pair_file_open(&file, comm, &call->checkpoint, &call->output, &vocabulary, NULL);
+  if (!status)
+    status = stored_pairs_read(comm, source, vocabulary.words.count, PIECE_PAIRS, pair_file_append, &file);
+  return pair_file_close(&file, status);
 }
 
 Status export_vectors(Call *call) {

@@ -10,7 +10,8 @@ static Status write_pairs(Call *call, const Vocabulary *vocabulary, KeptTokens *
   cJSON *notes = text_notes(call);
   if (!notes) return FAIL("out of host memory");
   PairFile file;
-  Status status = pair_file_open(&file, &call->checkpoint, &call->output, vocabulary, notes);
+  Status status =
+      pair_file_open(&file, &call->job->comm, &call->checkpoint, &call->output, vocabulary, notes);
   if (!status)
     status = cooccur_count(call->job, &arguments->settings, arguments->window, vocabulary, kept,
                            pair_file_append, &file, totals);

@@ -74,12 +74,12 @@ static Status begin(PairFile *file) {
   return file->comm->rank == 0 ? writer_open(&file->writer, file->output) : NULL;
 }
 
-Status pair_file_open(PairFile *file, Checkpoint *checkpoint, Output *output, const Vocabulary *vocabulary,
-                      const cJSON *notes) {
+Status pair_file_open(PairFile *file, Comm *comm, Checkpoint *checkpoint, Output *output,
+                      const Vocabulary *vocabulary, const cJSON *notes) {
   PairFormat format = names_hdf5(output->path)              ? PAIRS_HDF5
                       : has_extension(output->path, ".bin") ? PAIRS_GLOVE
                                                             : PAIRS_TABLE;
-  *file = (PairFile){&checkpoint->job->comm, output, checkpoint, vocabulary, notes, .format = format};
+  *file = (PairFile){comm, output, checkpoint, vocabulary, notes, .format = format};
   return json_number(checkpoint->notes, "output_begun") > 0 ? begin(file) : NULL;
 }
 

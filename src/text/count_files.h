@@ -37,8 +37,8 @@ typedef struct {
 } PairFile;
 
 // The checkpoint may be off. Continues the file that it has saved.
-Status pair_file_open(PairFile *file, Checkpoint *checkpoint, Output *output, const Vocabulary *vocabulary,
-                      const cJSON *notes);
+Status pair_file_open(PairFile *file, Comm *comm, Checkpoint *checkpoint, Output *output,
+                      const Vocabulary *vocabulary, const cJSON *notes);
 // A PairSink and a CheckpointSaver for a PairFile.
 Status pair_file_append(void *context, const PairRows *rows);
 Status pair_file_save(void *context, Store *store, Arena *arena, cJSON *notes);
