@@ -4,7 +4,7 @@
 #include "io/lines/feed.h"
 #include "support/harness.h"
 #include "text/forms.h"
-#include "text/runs.h"
+#include "text/merge.h"
 
 enum { WORDS = 1500, TOKENS = 8000, WORD_ROOM = 32 };
 
@@ -115,10 +115,15 @@ static void check_pairs(Bench *bench, int words) {
   const int32_t *starts = from_device(bench, placed.starts, (words + 1) * sizeof *starts);
   const uint64_t *expected = reference_sums(bench, &host);
 
-  Level level = level_make(P_tmpdir, 1000, words);
+  Comm alone = {.size = 1};
+  Shelves shelves;
+  Run runs[2];
+  Buffer records = {0};
+  assert_ok(shelves_open(&shelves, &alone, NULL, P_tmpdir, 0, 1000));
   RowSums piece, rows;
   row_sums_allocate(&bench->memory, words, room, &piece);
-  for (int run = 0; run < 2; run++, level_end_run(&level))
+  for (int run = 0; run < LENGTH(runs); run++) {
+    runs[run] = (Run){.records = shelves_end(&shelves, SHELF_RUNS)};
     for (piece.first = 0; piece.first < words; piece.first += piece.rows) {
       piece.rows = (int32_t)smaller(words - piece.first, 1 + run + piece.first);
       text_kernels(device)->sum_rows(device, &placed, starts[piece.first], starts[piece.first + piece.rows],
@@ -128,17 +133,23 @@ static void check_pairs(Bench *bench, int words) {
       rows.columns = from_device(bench, piece.columns, rows.offsets[rows.rows] * sizeof(int32_t));
       rows.sums = from_device(bench, piece.sums, rows.offsets[rows.rows] * sizeof(uint64_t));
       check_rows(&rows, words, expected, 1);
-      assert_ok(level_append(&level, &rows));
+      records.length = 0;
+      assert_ok(records_append(&records, &rows));
+      assert_ok(shelves_append(&shelves, &runs[run].records, records.bytes, records.length));
     }
-  SCOPED_MERGE Merge merge = {0};
-  Comm alone = {.size = 1};
+  }
+  int64_t *counts = NEW(&bench->host, int64_t, words);
+  for (int word = 0; word < words; word++) counts[word] = LENGTH(runs) * (starts[word + 1] - starts[word]);
+  SCOPED_MERGE Merge merge = {&alone, &shelves,      runs, LENGTH(runs), .collector = &collector,
+                              counts, 2 * WIDTH - 1, words};
   row_sums_allocate(&bench->host, words, words, &rows);
-  assert_ok(merge_open(&merge, &alone, &level, 1, &collector, words));
+  assert_ok(merge_open(&merge));
   while (merge.next_row < words) {
     assert_ok(merge_step(&merge, &rows));
     check_rows(&rows, words, expected, 2);
   }
-  level_clear(&level);
+  buffer_free(&records);
+  shelves_close(&shelves);
 }
 
 static void wide_sums_stay_exact(void **state) { on_every_backend(check_pairs, (int[]){1, 70, 2500, 0}); }
