@@ -83,6 +83,8 @@ Status comm_open(Comm *comm) {
     MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node);
     MPI_Comm_rank(node, &comm->local_rank);
     MPI_Comm_size(node, &comm->local_size);
+    comm->node = comm->rank;
+    MPI_Bcast(&comm->node, 1, MPI_INT, 0, node);
     MPI_Comm_free(&node);
   }
   if (comm->size > 1) tie_lifelines(comm);

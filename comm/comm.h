@@ -12,6 +12,7 @@
 typedef struct {
   int rank, size;
   int local_rank, local_size;  // On this node.
+  int node;                    // Its first rank.
   bool launched;               // By mpirun or srun.
   int failed_with;             // The exit code, once the ranks have agreed that the run failed.
   bool skips_finalize;         // Set on all ranks or none.

@@ -22,9 +22,10 @@ compare_ranks() {
 }
 
 # compare_memory TARGET ANSWER CHECK ARGUMENT...: after that, the row TARGET-memory. The arguments give an idle run.
+# `model_bytes`, if set, is what every rank holds whole.
 compare_memory() {
   local one idle
   one=$(($(jq -s 'map(.peak_host_bytes) | min' "$work/threads.json") - $(timed "${@:4}" --device cpu | jq .peak_host_bytes)))
   idle=$(lode=as_ranks timed "${@:4}" --device cpu | jq .peak_host_bytes)
-  lode=as_before measure "$1-memory" one/each 8 14 '' null "$one / (.peak_host_bytes - $idle)" "$2" "$3"
+  lode=as_before measure "$1-memory" one/each 8 14 '' null "($one - ${model_bytes:-0}) / (.peak_host_bytes - $idle - ${model_bytes:-0})" "$2" "$3"
 }

@@ -57,3 +57,31 @@ iteration als-cpu 3.3 1.2 implicit 8.6 0.788 "${als[@]}" 100 --device cpu
 iteration ccd-cpu 1.7 0.8 LIBPMF 3.5 0.788 "${ccd[@]}" --device cpu
 iteration sgd-cpu 0.46 0.25 LIBMF 0.93 0.797 "${sgd[@]}" --device cpu
 implicit implicit-cpu 2 0.6 7.0 2.47821e8 --factors 64 --device cpu
+
+# als_100 ARGUMENT...: sets `training` to that target's command.
+als_100() {
+  training=(factor train "$(workload train "$reference_users")" --test "$(workload test "$reference_users")" --lambda 0.05 "${als[@]}" 100 "$@")
+}
+factor_bytes=$(((479952 + 17770) * 113 * 4))
+
+if wanted als-cpu-ranks || wanted als-cpu-balance || wanted als-cpu-memory; then
+  als_100
+  compare_ranks als-cpu .result.test_rmse '. <= 0.791' "${training[@]}"
+  model_bytes=$factor_bytes compare_memory als-cpu .result.test_rmse '. <= 0.791' factor train "$(workload train 2)" --factors 1
+fi
+
+# The ratings are five times the limit as text. Both figures are of one run: what the manual allows over the peak
+# on the host, and an iteration from the scratch file, which should match the peer's from device memory.
+if (wanted als-within || wanted als-streamed) && ((has_gpu)); then
+  als_100 --memory 256M --scratch "$work" --device cuda
+  measure als-streamed s 0.154 0.035 cuMF_ALS 0.154 .result.seconds_per_iteration .result.test_rmse '. <= 0.791' "${training[@]}"
+  cp "$work/reports.json" "$work/ranks.json"
+  lode=as_before measure als-within allowed/peak 1 1 '' null "(256 * 1048576 + 100 * 497722 + 240e6 + 1e6 * .threads) / .peak_host_bytes" \
+    .result.test_rmse '. <= 0.791'
+fi
+
+# A save, with its share of the input's digest, against 1% and 0.1% of the default interval.
+if wanted als-checkpoints; then
+  als_100 --checkpoint "$work/unused.state" --checkpoint-every 0s --device cuda
+  measure als-checkpoints s 9 0.9 '' null '.phases.checkpoint.seconds / (.result.iterations - 1)' .result.test_rmse '. <= 0.791' "${training[@]}"
+fi

@@ -30,39 +30,21 @@ mining closed 2 0.4 2 LCM 9.1 8035411 connect-4.tsv.gz --layout table --min-coun
 mining many 0.55 0.1 0.55 FP-growth 1.19 291225060 chess.dat.gz --min-count 639 --count-only
 mining written 0.3 0.08 0.3 Eclat 0.69 1506775 retail.dat.gz --min-count 5 -o "$work/itemsets.tsv"
 
-# on_ranks ARGUMENT...: stands in for $lode, with one thread on each of the node's cores.
-# shellcheck disable=SC2317  # Called through $lode.
-on_ranks() { mpirun --oversubscribe --bind-to none -n "$(nproc)" "$mining_program" "$@" --threads 1 </dev/null; }
-mining_program=$lode
-
-# mining_on_ranks TARGET MUST AIM ITEMSETS ARGUMENT...: the time on threads over that on as many ranks.
-mining_on_ranks() {
-  local net='.seconds - .phases.start.seconds' run threads
-  threads=$(for ((run = 0; run < runs; run++)); do timed itemsets mine "${@:5}" --device cpu; done |
-    jq -s "map($net) | sort | .[length / 2 | floor]")
-  lode=on_ranks measure "$1" threads/ranks "$2" "$3" none null "$threads / ($net)" .result.itemsets ". == $4" \
-    itemsets mine "${@:5}" --device cpu
-}
-
 # mining_within TARGET MEGABYTES ITEMSETS ARGUMENT...: --memory and the manual's fixed part over the peak.
 mining_within() {
   measure "$1" allowed/peak 1 1 none null "($2 + 32 + 2 * .threads) * 1048576 / .peak_host_bytes" .result.itemsets \
     ". == $3" itemsets mine "${@:4}" --count-only --memory "$2M" --device cpu
 }
 
-if wanted dense-deep-ranks; then
-  mining_on_ranks dense-deep-ranks 0.8 0.952 6768572 "$(workload survey 1000000)" --min-count 200000 --count-only
+if wanted dense-deep-ranks || wanted dense-deep-balance; then
+  compare_ranks dense-deep .result.itemsets '. == 6768572' itemsets mine "$(workload survey 1000000)" --min-count 200000 --count-only
 fi
-if wanted dense-deep-balance; then
-  lode=on_ranks measure dense-deep-balance mean/slowest 0.87 0.971 none null '1 / .imbalance' .result.itemsets \
-    '. == 6768572' itemsets mine "$(workload survey 1000000)" --min-count 200000 --count-only --device cpu
-fi
-# These two are held to dense-deep's target, and show what sharing the transactions and one rank's writing cost.
+# These two are held to dense-deep's targets, and show what sharing the transactions and one rank's writing cost.
 if wanted sparse-ranks; then
-  mining_on_ranks sparse-ranks 0.8 0.952 566823 "$(workload baskets 4000000)" --min-count 400 --count-only
+  compare_ranks sparse .result.itemsets '. == 566823' itemsets mine "$(workload baskets 4000000)" --min-count 400 --count-only
 fi
 if wanted written-ranks && [[ -n ${LODE_DATA:-} ]]; then
-  mining_on_ranks written-ranks 0.8 0.952 1506775 "$LODE_DATA/itemsets/retail.dat.gz" --min-count 5 -o "$work/unused.tsv"
+  compare_ranks written .result.itemsets '. == 1506775' itemsets mine "$LODE_DATA/itemsets/retail.dat.gz" --min-count 5 -o "$work/unused.tsv"
 fi
 if wanted dense-memory; then
   mining_within dense-memory 8 62349 "$(workload survey 1000000)" --min-count 350000

@@ -1,8 +1,6 @@
 #!/usr/bin/env bash
 # Sparse recovery's targets, for jobs/bench. The workloads need Python with NumPy.
 # shellcheck disable=SC2154  # jobs/bench sets `work` and `root`.
-# shellcheck source=jobs/ranks.sh
-source "$root/jobs/ranks.sh"
 
 # plant MEASUREMENTS ATOMS SPARSITY SIGNALS: sets `recovery` to the command for that workload.
 plant() {

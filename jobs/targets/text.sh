@@ -1,8 +1,6 @@
 #!/usr/bin/env bash
 # The text family's targets, for jobs/bench. docs/text.md says what they are.
 # shellcheck disable=SC2154  # jobs/bench sets `work` and `root`.
-# shellcheck source=jobs/ranks.sh
-source "$root/jobs/ranks.sh"
 
 corpus_lines=4000000
 

@@ -76,7 +76,8 @@ static Status start_model(Call *call, Problem *problem, const ModelFile *earlier
   return NULL;
 }
 
-static Status store_model(Call *call, const Dataset *held_out, const ModelFile *earlier, Model *model) {
+static Status store_model(Call *call, const Problem *problem, const Dataset *held_out,
+                          const ModelFile *earlier, Model *model) {
   Job *job = call->job;
   job_phase(job, "write");
   if (held_out->count && !factor_arguments(call)->test)
@@ -86,7 +87,7 @@ static Status store_model(Call *call, const Dataset *held_out, const ModelFile *
   cJSON *notes = cJSON_CreateObject();
   settings_record(&factor_arguments(call)->settings, notes);
   json_set_number(notes, "seed", (double)job->options.seed);
-  Status status = model_write(job, &call->output, model, notes);
+  Status status = model_write(job, &call->output, model, problem->shares[ITEMS].bounds, notes);
   cJSON_Delete(notes);
   return status;
 }
@@ -119,7 +120,7 @@ static Status train(Call *call, const ModelFile *earlier) {
   json_set_number(result, "lambda", model.design.lambda);
   TRY(train_model(&problem, settings, false,
                   &(Resumption){&call->checkpoint, call->checkpoint.is_resumed, NULL}, &model, result));
-  if (call->arguments->output) TRY(store_model(call, held_out, earlier, &model));
+  if (call->arguments->output) TRY(store_model(call, &problem, held_out, earlier, &model));
   job_phase(job, "finish");
   return call_print_result(call, NULL);
 }

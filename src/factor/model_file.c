@@ -20,12 +20,11 @@ static void write_notes(Store *store, const Model *model, const cJSON *notes) {
   cJSON_Delete(all);
 }
 
-// Each rank writes an equal share of the rows.
-static Status download_share(Job *job, Arena *arena, const Model *model, Side side, HostVectors *share) {
+static Status download_share(Job *job, Arena *arena, const Model *model, Side side, const int64_t *bounds,
+                             HostVectors *share) {
   const Vectors *vectors = &model->vectors[side];
   Precision precision = model->design.precision;
-  int64_t first = share_start(vectors->count, job->comm.size, job->comm.rank);
-  int64_t count = share_start(vectors->count, job->comm.size, job->comm.rank + 1) - first;
+  int64_t first = bounds[job->comm.rank], count = bounds[job->comm.rank + 1] - first;
   *share = (HostVectors){(int32_t)first, (int32_t)count,
                          arena_allocate(arena, count * vectors->width, real_bytes(precision)),
                          arena_allocate(arena, count, real_bytes(precision)), sqrt(model->scale.unit)};
@@ -33,7 +32,8 @@ static Status download_share(Job *job, Arena *arena, const Model *model, Side si
   return vectors_download(&job->device, precision, vectors, share);
 }
 
-Status model_write(Job *job, const Output *output, const Model *model, const cJSON *notes) {
+Status model_write(Job *job, const Output *output, const Model *model, const int64_t *item_bounds,
+                   const cJSON *notes) {
   SCOPED Arena scratch = {0};
   const int64_t shape[SIDES] = {model->vectors[USERS].count, model->vectors[ITEMS].count};
   StoredType type = stored_real(model->design.precision);
@@ -46,7 +46,8 @@ Status model_write(Job *job, const Output *output, const Model *model, const cJS
     anndata_write_sparse(&store, WITHHELD, shape, &model->withheld, STORED_BOOL, NULL);
   for (Side side = USERS; side < SIDES; side++) {
     HostVectors *share = &shares[side];
-    store_check(&store, download_share(job, &scratch, model, side, share));
+    store_check(&store, download_share(job, &scratch, model, side,
+                                       side == USERS ? model->labels.bounds : item_bounds, share));
     anndata_write_array(
         &store, PLACES[side].factors,
         (Slab){type, shape[side], model->design.factors, share->first, share->count, share->values});

@@ -4,8 +4,10 @@
 #include "factor/model.h"
 #include "io/hdf5/source.h"
 
-// Collective. `notes` are the options to keep with the model.
-Status model_write(Job *job, const Output *output, const Model *model, const cJSON *notes);
+// Collective. Each rank writes the factors of its own users and items. `notes` are the options to keep with
+// the model.
+Status model_write(Job *job, const Output *output, const Model *model, const int64_t *item_bounds,
+                   const cJSON *notes);
 
 // An open model, of which only the design, the scale and the labels have been read.
 typedef struct {

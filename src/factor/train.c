@@ -87,7 +87,7 @@ static Status measure_training(Run *run, int iteration, cJSON *entry) {
 
 static Status measure_ranking(Run *run, cJSON *entry) {
   Ranking ranking;
-  TRY(run_share_all(run, ITEMS));
+  TRY(run_share_all_items(run));
   int top = run->settings->top == UNSET ? DEFAULT_TOP : run->settings->top;
   TRY(evaluate_ranking(run->problem->job, run->model, &run->problem->test.host, top, &ranking));
   ranking_record(&ranking, "test_", entry);
@@ -193,6 +193,7 @@ static Status record_result(const Course *course, cJSON *result) {
 }
 
 static void run_free(Run *run) {
+  run_leave_pool(run);
   depot_shrink(run->problem->depot, run->depot_size);
   arena_free(&run->device_memory);
   arena_free(&run->memory);
@@ -216,14 +217,14 @@ Status train_model(Problem *problem, const Settings *settings, bool is_trial, co
                    .best = *model};
   if (settings->patience != UNSET) TRY(model_allocate(&run.device_memory, &course.best));
   if (resumption->resumes) TRY(course_recall_model(&course));
-  TRY(run_plan_routes(&run));
+  TRY(run_begin_sharing(&run, course.solver));
   TRY(course.solver->start(&run));
   if (resumption->resumes) TRY(course_recall(&course));
   TRY(device_finish(run.device));
   TRY(iterate_until_done(&course));
+  run_leave_pool(&run);
   if (settings->patience != UNSET) copy_vectors(&run, model, &course.best);
-  if (!is_trial) TRY(run_share_all(&run, USERS));
-  if (!is_trial) TRY(run_share_all(&run, ITEMS));
+
   TRY(record_result(&course, result));
   // The history is long, so it goes last.
   cJSON_AddItemToObject(result, "history", cJSON_DetachItemViaPointer(result, course.history));

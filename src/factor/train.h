@@ -10,5 +10,6 @@ Status train_initialize(Problem *problem, const Settings *settings, Arena *memor
 
 // Trains the model, and adds the measures and their history to `result`. A trial measures only what it
 // must until the last iteration, shows no progress, and leaves the problem fit for another run.
+// Afterwards a rank has the factors of its own users and items, and others' may be out of date.
 Status train_model(Problem *problem, const Settings *settings, bool is_trial, const Resumption *resumption,
                    Model *model, cJSON *result);

@@ -14,11 +14,8 @@ from support.resuming import leftovers
 SCRIPT = ROOT / "jobs" / "run.sbatch"
 UNTIL_IDLE = 'while [ -n "$(squeue --noheader)" ]; do sleep 0.2; done'
 
-# The site file runs first in every job. This one has the first run's time end as the run begins.
-OUT_OF_TIME = """
-if [ -z "${SLURM_RESTART_COUNT:-}" ]; then scontrol update job=$SLURM_JOB_ID EndTime=now+1 && sleep 1
-else scontrol update job=$SLURM_JOB_ID TimeLimit=10; fi
-"""
+# Slurm's shortest limit is a minute. This site file spares the wait: it puts the script's clock ahead in the first run.
+OUT_OF_TIME = '[ -n "${SLURM_RESTART_COUNT:-}" ] || date() { command date --date="10 minutes" "$@"; }'
 
 
 def write_corpus(path, lines=4000):

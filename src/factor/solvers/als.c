@@ -60,7 +60,7 @@ static Status iterate(Run *run) {
   return NULL;
 }
 
-const Solver als_solver = {.start = start, .iterate = iterate};
+const Solver als_solver = {.start = start, .iterate = iterate, .keeps_to_own_rows = true};
 
 Status als_fold_in(Job *job, const Model *model, const Sparse *ratings) {
   SCOPED Arena scratch = {0};

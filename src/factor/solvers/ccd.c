@@ -27,4 +27,4 @@ static Status iterate(Run *run) {
   return NULL;
 }
 
-const Solver ccd_solver = {.start = start, .iterate = iterate};
+const Solver ccd_solver = {.start = start, .iterate = iterate, .keeps_to_own_rows = true};

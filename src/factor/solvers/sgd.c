@@ -139,4 +139,4 @@ static Status restore(Run *run, const Source *source, int iterations) {
   return NULL;
 }
 
-const Solver sgd_solver = {start, iterate, save, restore};
+const Solver sgd_solver = {start, iterate, save, .restore = restore};
