@@ -87,6 +87,28 @@ static void end_within(Watch *watch, double seconds, PeerPlace place, const Fail
   describe(watch, place, failure, watch->line);
 }
 
+// Of a dead rank's two neighbours, the one before it tells.
+static void listen_to(Watch *watch, PeerPlace place) {
+  Peer *peer = &watch->peers[place];
+  char exit_code = 0;
+  ssize_t got = recv(peer->lifeline, &exit_code, 1, 0);
+  const char *cause = got == 0 || errno == ECONNRESET ? "it crashed or was killed, perhaps for lack of memory"
+                                                      : "its node no longer answers";
+  if (got <= 0)
+    end_within(watch, place == PEER_NEXT ? 0 : HEARSAY_SECONDS, place, &(Failure){EXIT_FAILED, cause});
+  if (exit_code) end_within(watch, 0, place, &(Failure){exit_code, ""});
+  close(peer->lifeline);
+  peer->lifeline = NO_LIFELINE;
+}
+
+// A launcher signals all ranks at once, and rank 0 speaks for them.
+static void let_rank_zero_tell(Watch *watch) {
+  enum { PATIENCE_MILLISECONDS = 200 };
+  if (!watch->has_peers || watch->peers[PEER_SELF].rank == 0) return;
+  struct pollfd event = {watch->peers[PEER_PREVIOUS].lifeline, POLLIN, 0};
+  if (poll(&event, 1, PATIENCE_MILLISECONDS) > 0) *watch->line = '\0';
+}
+
 static void take_signal(Watch *watch) {
   struct signalfd_siginfo about;
   if (read(watch->signals, &about, sizeof about) != sizeof about) return;
@@ -101,25 +123,12 @@ static void take_signal(Watch *watch) {
   char cause[32];
   snprintf(cause, sizeof cause, "ended by SIG%s", sigabbrev_np(number));
   end_within(watch, 0, PEER_SELF, &(Failure){EXIT_FAILED, watch->has_peers ? cause : ""});
+  let_rank_zero_tell(watch);
   clear_up(watch);
   sigset_t all;
   sigfillset(&all);
   raise(number);
   pthread_sigmask(SIG_UNBLOCK, &all, NULL);
-}
-
-// Of a dead rank's two neighbours, the one before it tells.
-static void listen_to(Watch *watch, PeerPlace place) {
-  Peer *peer = &watch->peers[place];
-  char exit_code = 0;
-  ssize_t got = recv(peer->lifeline, &exit_code, 1, 0);
-  const char *cause = got == 0 || errno == ECONNRESET ? "it crashed or was killed, perhaps for lack of memory"
-                                                      : "its node no longer answers";
-  if (got <= 0)
-    end_within(watch, place == PEER_NEXT ? 0 : HEARSAY_SECONDS, place, &(Failure){EXIT_FAILED, cause});
-  if (exit_code) end_within(watch, 0, place, &(Failure){exit_code, ""});
-  close(peer->lifeline);
-  peer->lifeline = NO_LIFELINE;
 }
 
 static void *keep_watch(void *argument) {

@@ -47,7 +47,7 @@ set ylabel "seconds"
 set style data histograms
 set style fill solid
 set xtics rotate by -25
-set key top center horizontal
+set key top center horizontal samplen 1
 do for [solver in has_backends ? solvers : ""] {
   set title solver.", 10 million ratings, 40 factors"
   plot rows("backends", sprintf("$2 == \"%s\"", solver)) using 4:xtic(1) title "an iteration", \

@@ -104,3 +104,12 @@ def test_a_rank_that_has_failed_does_not_wait_for_one_that_is_stuck(lode, rating
     done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=30, check=False)
     (line,) = (line for line in done.stderr.splitlines() if line.startswith("lode: "))
     assert done.returncode == 2 and "folder/meta, line 2" in line and f"rank 1 on {HOST}" in line
+
+
+def test_a_signal_to_all_ranks_is_told_once(lode, ratings):
+    def strike(ranks):
+        for rank in reversed(ranks):
+            os.kill(rank, signal.SIGTERM)
+
+    (line,) = complaints_after(lode.start(*ENDLESS, ranks=5), strike)
+    assert "SIGTERM" in line
