@@ -103,10 +103,10 @@ static void listen_to(Watch *watch, PeerPlace place) {
 
 // A launcher signals all ranks at once, and rank 0 speaks for them.
 static void let_rank_zero_tell(Watch *watch) {
-  enum { PATIENCE_MILLISECONDS = 200 };
   if (!watch->has_peers || watch->peers[PEER_SELF].rank == 0) return;
-  struct pollfd event = {watch->peers[PEER_PREVIOUS].lifeline, POLLIN, 0};
-  if (poll(&event, 1, PATIENCE_MILLISECONDS) > 0) *watch->line = '\0';
+  struct pollfd events[] = {{watch->peers[PEER_NEXT].lifeline, POLLIN, 0},
+                            {watch->peers[PEER_PREVIOUS].lifeline, POLLIN, 0}};
+  if (poll(events, LENGTH(events), (int)(1000 * HEARSAY_SECONDS)) > 0) *watch->line = '\0';
 }
 
 static void take_signal(Watch *watch) {

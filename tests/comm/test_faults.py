@@ -111,5 +111,5 @@ def test_a_signal_to_all_ranks_is_told_once(lode, ratings):
         for rank in reversed(ranks):
             os.kill(rank, signal.SIGTERM)
 
-    (line,) = complaints_after(lode.start(*ENDLESS, ranks=5), strike)
-    assert "SIGTERM" in line
+    lines = complaints_after(lode.start(*ENDLESS, ranks=5), strike)
+    assert lines == [f"lode: rank 0 on {HOST}: ended by SIGTERM"]
