@@ -41,3 +41,17 @@ Status scratch_write_at(int descriptor, const char *folder, const void *bytes, i
       return cannot_write(folder);
   return NULL;
 }
+
+Status file_read_at(int descriptor, const char *name, void *bytes, int64_t offset, int64_t count) {
+  enum { READ_BYTES = 512 << 10, SHRANK = INT_MAX };
+  int fault = 0;
+#pragma omp parallel for schedule(dynamic) reduction(max : fault) if (count > 2 * READ_BYTES)
+  for (int64_t first = 0; first < count; first += READ_BYTES)
+    for (int64_t at = first, end = smaller(count, first + READ_BYTES); at < end && fault <= 0;) {
+      ssize_t got = pread(descriptor, (char *)bytes + at, end - at, offset + at);
+      if (got <= 0) fault = got < 0 ? errno : SHRANK;
+      at += got;
+    }
+  if (!fault) return NULL;
+  return FAIL("%s: %s", name, fault == SHRANK ? "the file shrank while it was being read" : strerror(fault));
+}

@@ -2,34 +2,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
-#include <stdio.h>
-#include <stdlib.h>
+
 #include <unistd.h>
 
 #include "core/parallel_copy.h"
 
-enum { PAGE_BYTES = 64 << 20, READ_BYTES = 512 << 10 };
-
-static int open_nameless(const char *folder) {
-  char path[PATH_MAX];
-  snprintf(path, sizeof path, "%s/lode-XXXXXX", folder);
-  int descriptor = mkostemp(path, O_CLOEXEC);
-  if (descriptor >= 0) unlink(path);
-  return descriptor;
-}
-
-static Status cannot_write(const char *folder, int exit_code) {
-  return failure(exit_code, "cannot write scratch files in %s: %s; name another folder with --scratch",
-                 folder, strerror(errno));
-}
-
-Status spool_check_folder(const char *folder) {
-  int descriptor = open_nameless(folder);
-  if (descriptor < 0) return cannot_write(folder, EXIT_BAD_INPUT);
-  close(descriptor);
-  return NULL;
-}
+enum { PAGE_BYTES = 64 << 20 };
 
 Spool spool_make(const char *folder, int64_t memory_bytes) {
   int64_t pages = divide_up(memory_bytes, PAGE_BYTES);
@@ -62,14 +40,15 @@ static Status append_to_memory(Spool *spool, const char *bytes, int64_t count, i
 static int64_t file_start(const Spool *spool) { return spool->path ? 0 : memory_room(spool); }
 
 static Status write_to_file(Spool *spool, const char *bytes, int64_t offset, int64_t count, int64_t *taken) {
-  if (!spool->has_file)
-    spool->descriptor =
-        spool->path ? open(spool->path, O_RDWR | O_CREAT | O_CLOEXEC, 0666) : open_nameless(spool->folder);
+  if (!spool->has_file && !spool->path) TRY(scratch_open(spool->folder, &spool->descriptor));
+  if (!spool->has_file && spool->path)
+    spool->descriptor = open(spool->path, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
   spool->has_file = spool->descriptor >= 0;
-  *taken = spool->has_file ? pwrite(spool->descriptor, bytes, count, offset - file_start(spool)) : -1;
-  if (*taken >= 0) return NULL;
-  return spool->path ? FAIL("cannot write %s: %s", spool->path, strerror(errno))
-                     : cannot_write(spool->folder, EXIT_FAILED);
+  *taken = count;
+  if (!spool->path)
+    return scratch_write_at(spool->descriptor, spool->folder, bytes, offset - file_start(spool), count);
+  *taken = spool->has_file ? pwrite(spool->descriptor, bytes, count, offset) : -1;
+  return *taken < 0 ? FAIL("cannot write %s: %s", spool->path, strerror(errno)) : NULL;
 }
 
 static Status append_to_file(Spool *spool, const char *bytes, int64_t count, int64_t *taken) {
@@ -110,18 +89,4 @@ Status spool_read(const Spool *spool, void *bytes, int64_t offset, int64_t count
 void spool_drop(Spool *spool, int64_t end) {
   for (; spool->dropped_pages < smaller(end / spool->page_bytes, spool->page_limit); spool->dropped_pages++)
     arena_release(&spool->memory, spool->pages[spool->dropped_pages]);
-}
-
-Status file_read_at(int descriptor, const char *name, void *bytes, int64_t offset, int64_t count) {
-  enum { SHRANK = INT_MAX };
-  int fault = 0;
-#pragma omp parallel for schedule(dynamic) reduction(max : fault) if (count > 2 * READ_BYTES)
-  for (int64_t first = 0; first < count; first += READ_BYTES)
-    for (int64_t at = first, end = smaller(count, first + READ_BYTES); at < end && fault <= 0;) {
-      ssize_t got = pread(descriptor, (char *)bytes + at, end - at, offset + at);
-      if (got <= 0) fault = got < 0 ? errno : SHRANK;
-      at += got;
-    }
-  if (!fault) return NULL;
-  return FAIL("%s: %s", name, fault == SHRANK ? "the file shrank while it was being read" : strerror(fault));
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "core/arena.h"
+#include "io/scratch.h"
 
 typedef struct {
   const char *folder;
@@ -15,9 +16,6 @@ typedef struct {
   const char *path;  // May be set while the spool is empty. That file has room for all the bytes.
   int64_t flushed;
 } Spool;
-
-// Refuses a folder that cannot hold a scratch file.
-Status spool_check_folder(const char *folder);
 
 Spool spool_make(const char *folder, int64_t memory_bytes);
 // Leaves the spool empty, and ready for use.
@@ -35,6 +33,3 @@ void spool_drop(Spool *spool, int64_t end);
 
 // How many of the bytes are in the file.
 int64_t spool_spilled(const Spool *spool);
-
-// Reads exactly `count` bytes of any file, on all threads if they are many. `name` is for messages.
-Status file_read_at(int descriptor, const char *name, void *bytes, int64_t offset, int64_t count);

@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include "io/scratch.h"
-#include "io/spool.h"
 
 enum { PAGE_BYTES = 4096 };
 

@@ -8,7 +8,7 @@
 #include "io/checkpoint/records.h"
 #include "io/hdf5/anndata_write.h"
 #include "io/hdf5/handles.h"
-#include "io/spool.h"
+#include "io/scratch.h"
 
 // A last chunk takes its full room, so a small array gets small ones. HDF5 finds a chunk's address by going
 // through all before it, so a huge array gets huge ones.

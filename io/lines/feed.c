@@ -7,7 +7,7 @@
 #include "core/utf8.h"
 #include "io/lines/fields.h"
 #include "io/lines/json_lines.h"
-#include "io/spool.h"
+#include "io/scratch.h"
 
 enum { LEAST_FILL = 64 << 10 };
 

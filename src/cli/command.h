@@ -61,6 +61,7 @@ extern const Option RUN_OPTIONS[], TEXT_OPTIONS[], TABLE_OPTIONS[], COUNT_OPTION
 // `inputs` lists every file that it reads; NULL stands for the call's.
 Status call_open_checkpoint(Call *call, const Texts *inputs);
 
+Status call_scratch_folder(const Call *call, const char **folder);
 // For a command with MEMORY_OPTIONS and SCRATCH_OPTIONS: lets the ratings that it reads be shelved.
 Status call_open_depot(Call *call);
 static inline Depot *call_depot(Call *call) { return call->depot.room ? &call->depot : NULL; }

@@ -33,22 +33,19 @@ const Option WINDOW_OPTIONS[] = {
      "symmetric", .choices = (const char *const[]){"symmetric", "left", "right", NULL}},
     {"weight", OPTION_CHOICE, TEXT(window.weight), NULL, "What a context adds: 1 / distance, or 1",
      "harmonic", .choices = (const char *const[]){"harmonic", "flat", NULL}},
-    {"scratch", OPTION_TEXT, TEXT(settings.scratch), "FOLDER",
-     .help = "For what exceeds --memory (default: TMPDIR, or /tmp)"},
+
     {0}};
 
 Status text_complete_settings(Call *call) {
   const Arguments *common = call->arguments;
   TextSettings *settings = &text_arguments(call)->settings;
-  const char *encoding = common->encoding, *temporary = getenv("TMPDIR");
+  const char *encoding = common->encoding;
   bool is_utf8 = !encoding || strcasecmp(encoding, "UTF-8") == 0 || strcasecmp(encoding, "UTF8") == 0;
   settings->format.encoding = is_utf8 ? NULL : encoding;
   settings->memory = common->memory;
   if (settings->vocabulary && (settings->min_count > 1 || settings->max_words >= 0))
     return REFUSE("--vocab gives the words, so --min-count and --max-words do not go with it");
-  if (settings->scratch) return spool_check_folder(settings->scratch);
-  settings->scratch = temporary && *temporary ? temporary : "/tmp";
-  return NULL;
+  return call_scratch_folder(call, &settings->scratch);
 }
 
 static Status list_corpus(Call *call, CorpusFiles *files) {

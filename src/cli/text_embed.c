@@ -317,13 +317,13 @@ static Status run_embed(Call *call) {
   return write_vectors(&run, &vectors);
 }
 
-const Command text_embed_command = {
-    "text embed",
-    {"CORPUS... | COUNTS",
-     "Turn a corpus, or stored counts, into word vectors",
-     "lode text embed corpus.txt --dimensions 300 -o vectors.h5",
-     {OPTIONS, WINDOW_OPTIONS, CORPUS_OPTIONS, MEMORY_OPTIONS, CHECKPOINT_OPTIONS, RUN_OPTIONS}},
-    1,
-    INT32_MAX,
-    run_embed,
-    sizeof(EmbedArguments)};
+const Command text_embed_command = {"text embed",
+                                    {"CORPUS... | COUNTS",
+                                     "Turn a corpus, or stored counts, into word vectors",
+                                     "lode text embed corpus.txt --dimensions 300 -o vectors.h5",
+                                     {OPTIONS, WINDOW_OPTIONS, CORPUS_OPTIONS, MEMORY_OPTIONS,
+                                      SCRATCH_OPTIONS, CHECKPOINT_OPTIONS, RUN_OPTIONS}},
+                                    1,
+                                    INT32_MAX,
+                                    run_embed,
+                                    sizeof(EmbedArguments)};

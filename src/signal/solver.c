@@ -76,8 +76,7 @@ void solver_close(Solver *solver) {
 
 int64_t solver_room(const Solver *solver) {
   const Job *job = solver->job;
-  return solver->memory_limit >= 0 ? solver->memory_limit / 2
-                                   : (int64_t)job->device.memory_bytes / 4 / larger(1, job->comm.local_size);
+  return solver->memory_limit >= 0 ? solver->memory_limit / 2 : job_device_bytes(job) / 4;
 }
 
 static bool keeps_rows(const Pursuit *pursuit) {

@@ -17,14 +17,8 @@ enum { TOKEN_BYTES = 10, ENTRY_BYTES = 64, MOST_BATCH_TOKENS = 1 << 30 };
 enum { THREAD_BATCH_TOKENS = 128 << 20 };
 
 Status budget_make(Job *job, const TextSettings *settings, Budget *budget) {
-  Device host;
-  device_open_cpu(&host);
-  int64_t memory = (int64_t)host.memory_bytes / 2 / job->comm.local_size;
-  device_close(&host);
-  if (settings->memory > 0) memory = settings->memory;
-  if (device_is_gpu(&job->device))
-    memory = smaller(
-        memory, (int64_t)job->device.memory_bytes / divide_up(job->comm.local_size, job->device.present));
+  int64_t memory = settings->memory > 0 ? settings->memory : job_host_bytes(job) / 2;
+  if (device_is_gpu(&job->device)) memory = smaller(memory, job_device_bytes(job));
   int64_t threads = job->options.threads;
   bool is_gpu = device_is_gpu(&job->device),
        is_saved = settings->checkpoint && checkpoint_is_on(settings->checkpoint);
