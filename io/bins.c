@@ -1,7 +1,6 @@
 #include "io/bins.h"
 
 #include <stdlib.h>
-#include <strings.h>
 
 #include "core/name_table.h"
 #include "io/lines/numbers.h"
@@ -13,7 +12,6 @@ typedef struct {
 
 typedef struct {
   const char *path;
-  bool has_decimal_commas;
   const Names *names;
   const int64_t *counts;
   int bins;
@@ -27,13 +25,6 @@ static int compare_values(const void *left, const void *right) {
   return a->number != b->number ? (a->number < b->number ? -1 : 1) : a->name - b->name;
 }
 
-static bool says_missing(const char *text) {
-  static const char *const words[] = {"NA", "N/A", "#N/A", "NaN", "null", "None", "?"};
-  for (int i = 0; i < LENGTH(words); i++)
-    if (strcasecmp(text, words[i]) == 0) return true;
-  return false;
-}
-
 // Leaves the count 0 if the column has other text.
 static Status collect_values(const Binning *binning, Span column, int64_t *count) {
   const char *ambiguous = NULL, *cause = NULL;
@@ -45,13 +36,12 @@ static Status collect_values(const Binning *binning, Span column, int64_t *count
       continue;
     Span value = {text.bytes + column.length + 1, text.length - column.length - 1};
     double number = 0;
-    if (says_missing(value.bytes)) continue;
+    if (is_one_of(value, "NA N/A #N/A NaN null None ? ")) continue;
     if (number_parse(value, true, &number)) {
       *count = 0;
       return NULL;
     }
-    if (!cause && (cause = number_parse(value, binning->has_decimal_commas, &(double){0})))
-      ambiguous = text.bytes;
+    if (!cause && (cause = number_parse(value, false, &(double){0}))) ambiguous = text.bytes;
     binning->values[(*count)++] = (Value){number, name};
   }
   return cause ? REFUSE("%s: the number in %s %s", binning->path, ambiguous, cause) : NULL;
@@ -100,7 +90,6 @@ Status bins_apply(Comm *comm, Arena *arena, const char *path, const BasketFormat
   TRY(name_table_create(&table));
   TRY(transactions_count(comm, &scratch, transactions, &census));
   Binning binning = {path,
-                     format->separator == ';',
                      &names,
                      census.counts,
                      bins,

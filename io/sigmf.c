@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "comm/report.h"
+#include "io/lines/plain.h"
 
 enum { DESCRIPTION_BYTES_LIMIT = 64 << 20 };
 
@@ -35,12 +36,25 @@ static double number_or(const cJSON *object, const char *key, double otherwise) 
   return isfinite(json_number(object, key)) ? json_number(object, key) : otherwise;
 }
 
+static Status check_number(const char *path, const cJSON *object, const char *key) {
+  const cJSON *value = cJSON_GetObjectItem(object, key);
+  if (!value || cJSON_IsNull(value) || cJSON_IsNumber(value)) return NULL;
+  return REFUSE("%s: %s has to be a number, without quotes", path, key);
+}
+
 static Status apply_description(Recording *recording, const char *path, const cJSON *root) {
   Array *array = &recording->array;
   const cJSON *global = cJSON_GetObjectItem(root, "global"),
               *captures = cJSON_GetObjectItem(root, "captures"), *capture = NULL;
   if (!read_type(cJSON_GetStringValue(cJSON_GetObjectItem(global, "core:datatype")), &array->element))
     return REFUSE("%s: core:datatype is missing, or is not one of SigMF's types", path);
+  TRY(check_number(path, global, "core:num_channels"));
+  TRY(check_number(path, global, "core:sample_rate"));
+  TRY(check_number(path, global, "core:trailing_bytes"));
+  cJSON_ArrayForEach(capture, captures) {
+    TRY(check_number(path, capture, "core:frequency"));
+    TRY(check_number(path, capture, "core:header_bytes"));
+  }
   double channels = number_or(global, "core:num_channels", 1),
          extra = fabs(number_or(global, "core:trailing_bytes", 0));
   if (channels < 1 || channels > CHANNEL_LIMIT || channels != floor(channels))
@@ -80,9 +94,11 @@ Status sigmf_open(Recording *recording, const char *path) {
   TRY(arena_status(&scratch));
   if (pread(file.descriptor, text, bytes, 0) < 0) return REFUSE("%s: %s", description, strerror(errno));
   TRY(array_open_plain(&recording->array, samples));
-  cJSON *root = cJSON_Parse(text);
-  Status status =
-      root ? apply_description(recording, description, root) : REFUSE("%s: this is not JSON", description);
+  const char *end = text;
+  cJSON *root = cJSON_ParseWithOpts(text, &end, false);
+  Status status = root ? apply_description(recording, description, root)
+                       : failure_at_line(description, line_at(text, end),
+                                         REFUSE("this is not JSON in UTF-8, as SigMF requires"));
   cJSON_Delete(root);
   return status;
 }

@@ -8,6 +8,7 @@
 
 #include "io/hdf5/anndata_triples.h"
 #include "io/lines/delimited.h"
+#include "io/lines/plain.h"
 #include "io/output.h"
 
 // A LIBPMF folder's file `meta`: the shape, then the count and name of the training and the test file.
@@ -88,9 +89,9 @@ Status triples_read(Comm *comm, Arena *arena, const char *path, const TripleOpti
   if (meta.paths[0] && count != meta.counts[0])
     return REFUSE("%s/meta, line 2: it promises %lld ratings, and %s has %lld", path,
                   (long long)meta.counts[0], meta.paths[0], (long long)count);
-  if (count > 0 || options->is_list) return NULL;
-  return REFUSE("%s, line 1: the input is empty, or no line holds a user, an item%s",
-                strcmp(path, "-") == 0 ? "standard input" : path,
+  if (count > 0 || options->topic == TOPIC_ITEMS) return NULL;
+  return REFUSE("%s, line 1: the input is empty, or no line holds %s%s", input_name(path),
+                options->topic == TOPIC_WORDS ? "two words" : "a user, an item",
                 options->values == VALUES_REQUIRED ? " and a rating that is a number" : "");
 }
 

@@ -4,6 +4,14 @@
 #include "comm/comm.h"
 #include "core/names.h"
 #include "io/depot/pile.h"
+#include "io/lines/numbers.h"
+
+// What a file is about, which gives the names that its header may have and the words of messages.
+typedef enum {
+  TOPIC_RATINGS,
+  TOPIC_WORDS,  // Two words and a rating.
+  TOPIC_ITEMS,  // An item, and perhaps its title. Cells and the whole file may be empty.
+} Topic;
 
 typedef enum {
   VALUES_IGNORED,
@@ -20,9 +28,11 @@ typedef enum {
 typedef struct {
   const char *encoding, *columns;  // NULL for the default.
   int separator;                   // 0 to detect it.
-  bool is_list;                    // Every line is data, and fields and the whole file may be empty.
+  Topic topic;
+  bool wants_rows_only;  // The columns get the rows' names.
   ValueNeed values;
   TimeNeed times;
+  DateOrder date_order;
   Depot *depot;  // Unless NULL, entries beyond its room go there.
 } TripleOptions;
 

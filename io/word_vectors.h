@@ -4,6 +4,7 @@
 #include <cjson/cJSON.h>
 
 #include "core/names.h"
+#include "io/lines/plain.h"
 #include "io/output.h"
 
 #define VECTORS_KIND "vectors"
@@ -20,8 +21,8 @@ typedef struct {
 
 // Reads all of a file on this rank alone; its content gives the format. Of a word that repeats only the first
 // vector is kept, and `repeats` counts the others. HDF5's notes are added to `notes`.
-Status word_vectors_read(Arena *arena, const char *path, WordVectors *vectors, int64_t *repeats,
-                         cJSON *notes);
+Status word_vectors_read(Arena *arena, const char *path, Encoding encoding, WordVectors *vectors,
+                         int64_t *repeats, cJSON *notes);
 
 // By the kind of an HDF5 file, which is empty for any other, or by the name of one of word2vec's.
 bool holds_word_vectors(const char *path, const char *kind);

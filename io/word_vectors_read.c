@@ -4,15 +4,12 @@
 
 #include "core/utf8.h"
 #include "io/hdf5/anndata_read.h"
-#include "io/lines/corpus_files.h"
 #include "io/lines/fields.h"
 #include "io/lines/numbers.h"
-#include "io/lines/stream.h"
 #include "io/word_vectors.h"
+#include "io/word_vectors_table.h"
 
 enum { BLOCK_BYTES = 16 << 20, WIDTH_LIMIT = 1 << 16, NO_CLAIM = -1, SHOWN_BYTES = 40 };
-
-#define TABLE_HEADER "word\tdimension_1"
 
 // Room grows with what has been read, whatever a header claims.
 typedef struct {
@@ -20,7 +17,8 @@ typedef struct {
   Arena *arena;
   WordVectors *vectors;
   int64_t claimed, line;  // The words that the header promises, and the lines before the stream's bytes.
-  bool is_table;
+  VectorTable table;      // Without a separator, a line is a word and numbers between blanks.
+  char doubled;           // What a table writes twice in a word, or 0.
   int64_t room, byte_room;
 } Reader;
 
@@ -59,8 +57,7 @@ static Status add_word(Reader *reader, Span word) {
     words->bytes = arena_resize(reader->arena, words->bytes, used, reader->byte_room = 2 * needed, 1);
   TRY(arena_status(reader->arena));
   for (size_t i = 0; i < word.length; i++) {
-    // Of a table's escapes, only the backslash's can occur in a word.
-    i += reader->is_table && word.bytes[i] == '\\' && word.bytes[i + 1] == '\\';
+    i += word.bytes[i] == reader->doubled && word.bytes[i + 1] == reader->doubled;
     words->bytes[used++] = word.bytes[i];
   }
   words->offsets[++words->count] = used + 1;
@@ -101,8 +98,7 @@ static const char *parse_line(Span *line, int width, float *values, Span *culpri
   for (int k = width - 1; k >= 0; k--) {
     Span field = take_field(line);
     if (!line->length) return "there are fewer numbers than the vectors have dimensions";
-    const char *fault = number_parse(field, false, &number);
-    if (!fault && !isfinite(values[k] = (float)number)) fault = "is too large for single precision";
+    const char *fault = coordinate_parse(field, false, &values[k]);
     if (!fault) continue;
     *culprit = field;
     return fault;
@@ -113,11 +109,17 @@ static const char *parse_line(Span *line, int width, float *values, Span *culpri
   return word_fault(*line);
 }
 
+static const char *parse_any_line(const Reader *reader, Span *line, float *values, Span *culprit) {
+  if (!reader->table.separator) return parse_line(line, reader->vectors->width, values, culprit);
+  const char *fault = vector_table_parse(&reader->table, line, values, culprit);
+  return fault ? fault : word_fault(*line);
+}
+
 static Status refuse_line(const Reader *reader, Span line, int64_t number, float *values) {
   Span culprit = {"", 0};
-  const char *fault = parse_line(&line, reader->vectors->width, values, &culprit);
-  if (culprit.length && utf8_valid_bytes(culprit) < culprit.length)
-    return REFUSE("%s, line %lld: this is not UTF-8 text", reader->stream.path, (long long)number);
+  if (utf8_valid_bytes(line) < line.length)
+    return refuse_encoding(reader->stream.path, number, reader->stream.option);
+  const char *fault = parse_any_line(reader, &line, values, &culprit);
   if (!culprit.length) return REFUSE("%s, line %lld: %s", reader->stream.path, (long long)number, fault);
   return REFUSE("%s, line %lld: \"%.*s\" %s", reader->stream.path, (long long)number,
                 (int)smaller((int64_t)culprit.length, SHOWN_BYTES), culprit.bytes, fault);
@@ -134,7 +136,7 @@ static Status read_lines(Reader *reader, Span *text) {
   for (Span line; (count == 0 || (int64_t)lines[count - 1].length > width) && take_line(text, &line);) {
     numbers[count] = ++reader->line;
     lines[count] = line;
-    count += line.length > 0;
+    count += line.length > 0 && !(reader->table.separator && strspn(line.bytes, " \t,;|") >= line.length);
   }
   TRY(reserve(reader, count));
   float *values = reader->vectors->values + reader->vectors->words.count * width;
@@ -142,7 +144,7 @@ static Status read_lines(Reader *reader, Span *text) {
 #pragma omp parallel for reduction(min : bad)
   for (int64_t i = 0; i < count; i++) {
     words[i] = lines[i];
-    if (parse_line(&words[i], (int)width, values + i * width, &(Span){0})) bad = smaller(bad, i);
+    if (parse_any_line(reader, &words[i], values + i * width, &(Span){0})) bad = smaller(bad, i);
   }
   if (bad < count) return refuse_line(reader, lines[bad], numbers[bad], values);
   for (int64_t i = 0; i < count; i++) TRY(add_word(reader, words[i]));
@@ -174,23 +176,27 @@ static bool is_whole(Span field) {
   return field.length > 0 && field.length < 19 && strspn(field.bytes, "0123456789") >= field.length;
 }
 
+static bool is_own_header(Span line) {
+  char name[32] = "word";
+  for (int k = 1; line.length >= strlen(name) && memcmp(line.bytes, name, strlen(name)) == 0; k++) {
+    line = (Span){line.bytes + strlen(name), line.length - strlen(name)};
+    if (!line.length) return k > 1;
+    snprintf(name, sizeof name, "\tdimension_%d", k);
+  }
+  return false;
+}
+
 // Finds the width, and takes any header off the text.
 static Status read_header(Reader *reader, Span *text) {
   const char *path = reader->stream.path;
-  if (text->length >= BYTE_ORDER_MARK_BYTES &&
-      memcmp(text->bytes, BYTE_ORDER_MARK, BYTE_ORDER_MARK_BYTES) == 0)
-    *text = (Span){text->bytes + BYTE_ORDER_MARK_BYTES, text->length - BYTE_ORDER_MARK_BYTES};
+  *text = without_byte_order_mark(*text);
   Span rest = *text, line = {"", 0}, fields[2] = {0};
   int64_t lines = 0, width = -1;
   while (!line.length && take_line(&rest, &line)) lines++;
   if (!line.length) return REFUSE("%s: there are no vectors in it", path);
-  if (utf8_valid_bytes(line) < line.length)
-    return REFUSE("%s, line %lld: this is not UTF-8 text, nor the header of word2vec's binary format", path,
-                  (long long)lines);
-  if (memchr(line.bytes, '\r', line.length))
-    return REFUSE("%s: lines end in a bare carriage return; save the file with LF or CRLF", path);
-  reader->is_table =
-      line.length >= strlen(TABLE_HEADER) && !memcmp(line.bytes, TABLE_HEADER, strlen(TABLE_HEADER));
+  if (utf8_valid_bytes(line) < line.length) return refuse_encoding(path, lines, reader->stream.option);
+  TRY(check_line_ends(path, line));
+  const Span first = line;
   for (; line.length; width++) {
     fields[1] = fields[0];
     fields[0] = take_field(&line);
@@ -199,11 +205,21 @@ static Status read_header(Reader *reader, Span *text) {
     reader->claimed = strtoll(fields[0].bytes, NULL, 10);
     width = strtoll(fields[1].bytes, NULL, 10);
   }
+  // Of the escapes in the table that lode writes, only the backslash's can occur in a word.
+  if (is_own_header(first)) reader->doubled = '\\';
+  if (reader->claimed == NO_CLAIM && !reader->doubled)
+    TRY(vector_table_find(&reader->stream.memory, path, *text, &reader->table));
+  if (reader->table.separator) {
+    width = reader->table.width;
+    rest = (Span){text->bytes + reader->table.data_offset, text->length - reader->table.data_offset};
+    lines = line_at(text->bytes, rest.bytes) - 1;
+    reader->doubled = '"';
+  }
   if (width < 1 || width > WIDTH_LIMIT)
     return REFUSE("%s, line %lld: vectors have 1 to %d dimensions, separated by spaces, and these have %lld",
                   path, (long long)lines, WIDTH_LIMIT, (long long)width);
   reader->vectors->width = (int)width;
-  if (reader->claimed == NO_CLAIM && !reader->is_table) return NULL;
+  if (reader->claimed == NO_CLAIM && !reader->doubled) return NULL;
   reader->line = lines;
   *text = rest;
   return NULL;
@@ -214,7 +230,7 @@ static Status read_header(Reader *reader, Span *text) {
 static Status find_binary(Reader *reader, Span text, bool *is_binary) {
   Span line = {"", 0};
   *is_binary = false;
-  if (reader->claimed == NO_CLAIM) return NULL;
+  if (reader->claimed == NO_CLAIM || reader->stream.converter) return NULL;
   while (!line.length && take_line(&text, &line)) continue;
   TRY(reserve(reader, 1));
   Span numbers = line;
@@ -225,14 +241,15 @@ static Status find_binary(Reader *reader, Span text, bool *is_binary) {
   return NULL;
 }
 
-static Status read_stream(Arena *arena, const char *path, WordVectors *vectors) {
+static Status read_stream(Arena *arena, const char *path, Encoding encoding, WordVectors *vectors) {
   __attribute__((cleanup(reader_close)))
   Reader reader = {.arena = arena, .vectors = vectors, .claimed = NO_CLAIM};
   Stream *stream = &reader.stream;
-  int descriptor = -1;
   bool is_binary = false;
-  TRY(corpus_file_open(path, &descriptor));
-  TRY(stream_open(stream, path = corpus_file_name(path), descriptor, NULL));
+  if (has_extension(path, ".csv"))
+    return REFUSE("%s: CSV does not keep words exactly; give vectors as .tsv, .vec or .h5", path);
+  TRY(input_stream(stream, path, encoding));
+  path = stream->path;
   TRY(stream_fill(stream, BLOCK_BYTES));
   Span text = {stream->bytes, (size_t)stream->length};
   TRY(read_header(&reader, &text));
@@ -303,13 +320,13 @@ static Status read_stored(Arena *arena, const char *path, WordVectors *vectors, 
   return NULL;
 }
 
-Status word_vectors_read(Arena *arena, const char *path, WordVectors *vectors, int64_t *repeats,
-                         cJSON *notes) {
+Status word_vectors_read(Arena *arena, const char *path, Encoding encoding, WordVectors *vectors,
+                         int64_t *repeats, cJSON *notes) {
   *vectors = (WordVectors){0};
   *repeats = 0;
   bool is_stored = is_hdf5(path);
-  TRY(is_stored ? read_stored(arena, path, vectors, notes) : read_stream(arena, path, vectors));
-  if (!vectors->words.count) return REFUSE("%s: there are no vectors in it", corpus_file_name(path));
+  TRY(is_stored ? read_stored(arena, path, vectors, notes) : read_stream(arena, path, encoding, vectors));
+  if (!vectors->words.count) return REFUSE("%s: there are no vectors in it", input_name(path));
   if (!is_stored) TRY(drop_repeats(vectors, repeats));
   vectors->count = vectors->words.count;
   return NULL;

@@ -9,6 +9,7 @@ typedef struct {
   int64_t data_offset;
   // For a table and for flags: the columns' names. A column with an empty one is not read.
   Names header;
+  Span header_line;    // In the head; see header_line.
   int pair_fields[2];  // For pairs: where the transaction and the item are, from 0.
 } BasketFormat;
 

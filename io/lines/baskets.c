@@ -8,6 +8,8 @@
 #include "io/grouping.h"
 #include "io/lines/basket_format.h"
 #include "io/lines/fields.h"
+#include "io/lines/numbers.h"
+#include "io/lines/plain.h"
 #include "io/lines/text.h"
 
 enum { QUOTED_BYTES = 60 };
@@ -40,13 +42,20 @@ static Status add_name(NameTable *table, Field field, int32_t *code) {
   return name_table_add(table, field_unquoted(field, room, sizeof room), code);
 }
 
-static Status add_setting(NameTable *table, Span column, Field field, int32_t *code) {
+// Between semicolons 2,5 is the number 2.5, and has to give the same item.
+static void restore_decimal_point(char *value, size_t length) {
+  char *comma = length > 2 && *value <= '9' ? memchr(value + 1, ',', length - 2) : NULL;
+  if (comma && is_number((Span){value, length})) *comma = '.';
+}
+
+static Status add_setting(const Reading *reading, Span column, Field field, int32_t *code) {
   char name[2 * NAME_BYTES_LIMIT + 2], *value = mempcpy(name, column.bytes, column.length);
   *value++ = '=';
   Span text = field_unquoted(field, value, NAME_BYTES_LIMIT);
   size_t length = smaller((int64_t)text.length, NAME_BYTES_LIMIT);
   memmove(value, text.bytes, length);
-  return name_table_add(table, (Span){name, column.length + 1 + length}, code);
+  if (reading->format.separator == ';') restore_decimal_point(value, length);
+  return name_table_add(reading->items, (Span){name, column.length + 1 + length}, code);
 }
 
 // For a cell that is not empty.
@@ -69,7 +78,7 @@ static Status add_cell(const Reading *reading, int column, Field field, Cursor *
   if (!name.length) return NULL;
   if (format->layout == LAYOUT_TABLE) {
     cursor->length++;
-    return add_setting(reading->items, name, field, next);
+    return add_setting(reading, name, field, next);
   }
   Flag flag = flag_parse(field.text);
   if (flag == FLAG_NEITHER)
@@ -127,6 +136,11 @@ static Status read_record(const Reading *reading, Cursor *cursor) {
   const BasketFormat *format = &reading->format;
   if (format->layout == LAYOUT_BASKETS && read_numbers(reading->items, format->separator, cursor))
     return NULL;
+  if (starts_with_line(cursor->at, cursor->end, format->header_line)) {
+    cursor->at += format->header_line.length;
+    cursor->lines = (int)newlines_in(format->header_line);
+    return NULL;
+  }
   if (format->layout == LAYOUT_PAIRS) cursor->codes[0] = cursor->codes[1] = -1;
   for (int column = 0;; column++) {
     Field field;
@@ -152,10 +166,7 @@ static Status read_block(void *context, int64_t index, Span bytes) {
   for (const char *at = bytes.bytes, *end = at + bytes.length; at < end;) {
     Cursor cursor = {at, end, codes + used, .lines = 1, .is_blank = true};
     Status status = read_record(reading, &cursor);
-    if (status)
-      return status_first(failure(status->exit_code, "%s, line %lld: %s", reading->text->path,
-                                  (long long)line, status->message),
-                          status);
+    if (status) return failure_at_line(reading->text->path, line, status);
     count += !cursor.is_blank;
     used += cursor.length;
     if (!cursor.is_blank && reading->format.layout != LAYOUT_PAIRS) codes[used++] = BASKET_END;

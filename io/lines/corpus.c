@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "io/lines/fields.h"
 #include "io/lines/json_lines.h"
 
 enum { MARGINS = 2 * FEED_MARGIN };
@@ -117,13 +118,26 @@ static CorpusPlace place_in(const Corpus *corpus, const CorpusBatch *batch, int6
   return place;
 }
 
+static bool is_piped(const Corpus *corpus, CorpusPlace place) {
+  return file_of(corpus, &corpus->parts[place.part])->access == FILE_PIPE;
+}
+
+// The lines of a pipe before `place`, where the batch's first bytes end.
+static int64_t lines_before(const CorpusBatch *batch, Span bytes, CorpusPlace place) {
+  if (place.part == batch->start.part) return batch->lines + newlines_in(bytes);
+  return newlines_in((Span){bytes.bytes + bytes.length - place.offset, (size_t)place.offset});
+}
+
 static Status take(Corpus *corpus, CorpusBatch *batch) {
   TRY(worker_wait(&corpus->reader));
   *batch = corpus->ahead;
   batch->start = corpus->next;
+  batch->lines = batch->start.offset ? corpus->lines : 0;
   if (batch->count < corpus->batch_bytes)
     return go_to_part(corpus, corpus->feed.parts + corpus->feed.part_count - corpus->parts);
   corpus->next = place_in(corpus, batch, batch->count);
+  if (is_piped(corpus, corpus->next))
+    corpus->lines = lines_before(batch, (Span){batch->bytes, (size_t)batch->count}, corpus->next);
   corpus->mark = corpus->feed.mark;
   return worker_start(&corpus->reader, read_ahead, corpus);
 }
@@ -134,13 +148,14 @@ static Status deal(Corpus *corpus, CorpusBatch *batch) {
   for (int rank = 0; rank < comm->size && corpus_has_more(corpus); rank++) {
     CorpusBatch piece = {.start = corpus->next};
     if (comm->rank == 0) TRY(take(corpus, &piece));
-    int64_t about[] = {piece.count, corpus->next.part - corpus->own_count, corpus->next.offset};
+    int64_t about[] = {piece.count, corpus->next.part - corpus->own_count, corpus->next.offset, piece.lines};
     TRY(comm_broadcast(comm, about, sizeof about));
     corpus->next = (CorpusPlace){corpus->own_count + about[1], about[2]};
     Message sent = {rank, piece.bytes ? (char *)piece.bytes - FEED_MARGIN : NULL, about[0] + MARGINS};
     TRY(comm_exchange(comm, &sent, comm->rank == 0, &(Message){0, corpus->dealt, sent.count},
                       comm->rank == rank));
-    if (comm->rank == rank) *batch = (CorpusBatch){batch->bytes, about[0], .start = piece.start};
+    if (comm->rank == rank)
+      *batch = (CorpusBatch){batch->bytes, about[0], .start = piece.start, .lines = about[3]};
   }
   return NULL;
 }
@@ -166,9 +181,14 @@ Status corpus_rest(const Corpus *corpus, Arena *arena, CorpusRest *rest) {
   return NULL;
 }
 
-Status corpus_refuse_invalid(Corpus *corpus, const CorpusBatch *batch, int64_t at) {
+Status corpus_refuse_invalid(Corpus *corpus, const CorpusBatch *batch, Span before) {
   status_free(worker_wait(&corpus->reader));
-  CorpusPlace place = place_in(corpus, batch, at);
-  return refuse_invalid_text(corpus_file_name(corpus->list->paths[corpus->parts[place.part].file]),
-                             place.offset);
+  CorpusPlace place = place_in(corpus, batch, (int64_t)before.length);
+  const char *path = corpus->list->paths[corpus->parts[place.part].file];
+  int64_t line = 1;
+  if (is_piped(corpus, place))
+    line += lines_before(batch, before, place);
+  else
+    TRY(input_line_at(path, corpus->format.encoding, place.offset, &line));
+  return failure_at_line(input_name(path), line, refuse_invalid_text());
 }

@@ -17,6 +17,7 @@ typedef struct {
   bool continues;     // Its text follows that of this rank's last batch.
   CorpusPlace start;
   int64_t position;  // In the feed.
+  int64_t lines;     // If it starts in a pipe, which cannot be read again: that pipe's lines before it.
 } CorpusBatch;
 
 // What is left to read.
@@ -37,6 +38,7 @@ typedef struct {
   FeedPart *parts;  // This rank's own, and then those that are dealt.
   int64_t own_count, part_count;
   CorpusPlace next;  // Where the next batch starts.
+  int64_t lines;     // Before that place, in a pipe.
   FeedMark mark;     // For that place.
   Feed feed;
   Worker reader;
@@ -62,5 +64,5 @@ Status corpus_next(Corpus *corpus, CorpusBatch *batch);
 // This rank's share of what no batch has held so far.
 Status corpus_rest(const Corpus *corpus, Arena *arena, CorpusRest *rest);
 
-// Names the file and offset of byte `at` of any batch so far.
-Status corpus_refuse_invalid(Corpus *corpus, const CorpusBatch *batch, int64_t at);
+// Names the file and line of the byte that follows `before`, the start of the text of any batch so far.
+Status corpus_refuse_invalid(Corpus *corpus, const CorpusBatch *batch, Span before);

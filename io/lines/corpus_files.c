@@ -1,7 +1,6 @@
 #include "io/lines/corpus_files.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <fts.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -10,13 +9,6 @@
 #include "core/utf8.h"
 
 enum { USUAL_COMPRESSION = 3, USUAL_PIPE_BYTES = 8 << 20 };
-
-const char *corpus_file_name(const char *path) { return strcmp(path, "-") == 0 ? "standard input" : path; }
-
-Status corpus_file_open(const char *path, int *descriptor) {
-  *descriptor = strcmp(path, "-") == 0 ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
-  return *descriptor < 0 ? REFUSE("%s: %s", corpus_file_name(path), strerror(errno)) : NULL;
-}
 
 // What rank 0 finds. The paths lie end to end, each with its NUL.
 typedef struct {
@@ -30,7 +22,7 @@ typedef struct {
 static Status inspect(const char *path, bool is_recoded, CorpusFile *file) {
   int descriptor = -1;
   char head[BYTE_ORDER_MARK_BYTES] = "";
-  TRY(corpus_file_open(path, &descriptor));
+  TRY(input_open(path, &descriptor));
   Status status = read(descriptor, head, sizeof head) < 0 ? REFUSE("%s: %s", path, strerror(errno)) : NULL;
   close(descriptor);
   file->access = is_recoded || memcmp(head, "\x1f\x8b", 2) == 0 ? FILE_STREAM : FILE_PLAIN;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "comm/comm.h"
+#include "io/lines/plain.h"
 
 typedef enum {
   FILE_PLAIN,   // Can be read from any offset.
@@ -24,7 +25,3 @@ typedef struct {
 // Collective. Folders are searched to any depth, in the order of their names, leaving out hidden entries.
 Status corpus_files_list(Comm *comm, Arena *arena, const char *const *operands, int count, bool is_recoded,
                          CorpusFiles *list);
-
-// For messages.
-const char *corpus_file_name(const char *path);
-Status corpus_file_open(const char *path, int *descriptor);

@@ -28,7 +28,7 @@ void feed_close(Feed *feed) {
 }
 
 static const char *name_of(const Feed *feed, const FeedPart *part) {
-  return corpus_file_name(feed->list->paths[part->file]);
+  return input_name(feed->list->paths[part->file]);
 }
 
 // The gzip reader is ahead of the feed, so a mark waits until the feed has passed it.
@@ -44,7 +44,7 @@ static void advance_marks(Feed *feed, const FeedPart *part) {
   if (!next->gzip.unpacked && newest->unpacked) *next = (FeedMark){part->file, .gzip = *newest};
   if (next->gzip.unpacked && !next->offset && next->gzip.unpacked <= feed->offset) {
     next->offset = feed->offset;
-    next->lines = stream->lines - newlines_in((Span){stream->bytes, (size_t)stream->length});
+    next->lines = stream_line_at(stream, 0) - 1;
   }
 }
 
@@ -64,8 +64,15 @@ static Status refill(Feed *feed, const FeedPart *part, int64_t wanted) {
   if (!feed->format.field) return NULL;
   if (feed->ready > feed->end - feed->offset)
     feed->ready = (char *)rawmemchr(stream->bytes + (feed->end - feed->offset) - 1, '\n') + 1 - stream->bytes;
-  JsonLines source = {feed->format.field, feed->format.skip_invalid, stream->path, feed->offset};
-  return json_lines_extract(&source, stream->bytes, feed->ready);
+  int64_t at = 0;
+  Status cause = json_lines_extract(&(JsonLines){feed->format.field, feed->format.skip_invalid},
+                                    stream->bytes, feed->ready, &at);
+  if (!cause) return NULL;
+  int64_t line = stream_line_at(stream, at);
+  // A plain file's stream may have begun anywhere.
+  if (feed->list->files[part->file].access == FILE_PLAIN)
+    status_free(input_line_at(feed->list->paths[part->file], NULL, feed->offset + at, &line));
+  return failure_at_line(stream->path, line, cause);
 }
 
 // Without `bytes`, passes over them.
@@ -106,8 +113,7 @@ static Status seek_mark(Feed *feed) {
 
 static Status blank_byte_order_mark(Stream *stream) {
   TRY(stream_fill(stream, BYTE_ORDER_MARK_BYTES));
-  if (stream->length >= BYTE_ORDER_MARK_BYTES &&
-      memcmp(stream->bytes, BYTE_ORDER_MARK, BYTE_ORDER_MARK_BYTES) == 0)
+  if (without_byte_order_mark((Span){stream->bytes, (size_t)stream->length}).bytes != stream->bytes)
     memset(stream->bytes, ' ', BYTE_ORDER_MARK_BYTES);
   return NULL;
 }
@@ -135,7 +141,7 @@ static Status open_stream(Feed *feed, const FeedPart *part, bool is_plain) {
 static Status open_part(Feed *feed, FeedPart *part) {
   const CorpusFile *file = &feed->list->files[part->file];
   bool is_plain = file->access == FILE_PLAIN;
-  TRY(corpus_file_open(feed->list->paths[part->file], &feed->descriptor));
+  TRY(input_open(feed->list->paths[part->file], &feed->descriptor));
   feed->is_open = true;
   feed->taken = feed->ready = 0;
   feed->is_cut = is_plain && part->end < file->size;

@@ -4,6 +4,8 @@
 // within it stands for one quote. Spaces round a field are padding.
 #pragma once
 
+#include <string.h>
+
 #include "core/basics.h"
 
 // A separator is a character. ' ' stands for any run of spaces and tabs.
@@ -37,5 +39,11 @@ Span field_unquoted(Field field, char *room, size_t capacity);
 // Follows the quotes from the start of a line, and returns whether one is open at the end.
 // `last_boundary`, unless NULL, is moved to the end of the last whole record.
 bool quotes_scan(Span text, int separator, bool open, const char **last_boundary);
+
+// Whether the text from `at` starts with this line. No text starts with an empty one.
+static inline bool starts_with_line(const char *at, const char *end, Span line) {
+  return line.length && (size_t)(end - at) >= line.length && at[line.length - 1] == '\n' &&
+         memcmp(at, line.bytes, line.length) == 0;
+}
 
 int64_t newlines_in(Span text);

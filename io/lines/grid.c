@@ -1,21 +1,28 @@
 #include "io/lines/grid.h"
 
 #include <stdio.h>
-#include <strings.h>
 #include <unistd.h>
 
 #include "io/lines/fields.h"
 #include "io/lines/numbers.h"
-#include "io/lines/stream.h"
+#include "io/lines/plain.h"
 #include "io/scratch.h"
 
-enum { PIECE_BYTES = 2 << 20, LINE_BYTES_LIMIT = 256 << 20, QUOTED_BYTES = 40 };
+enum {
+  PIECE_BYTES = 2 << 20,
+  LINE_BYTES_LIMIT = 256 << 20,
+  QUOTED_BYTES = 40,
+  NAMES_BYTES_LIMIT = 16 << 10,
+  NOTE_LINES = 20
+};
 
 typedef struct {
   Array *array;
   int separator;  // As asked for, until the first row settles it.
   bool has_row_names;
+  Span above;    // The last line that was no row, while its piece lasts.
   int64_t line;  // The number of the piece's first.
+  int64_t first_row;
   int spool;
 } Grid;
 
@@ -29,17 +36,8 @@ static Span trimmed(Span text, const char *padding) {
 
 static bool contains(Span text, char c) { return memchr(text.bytes, c, text.length) != NULL; }
 
-// What programs write for a number that is not there. It has to be reported, not taken for a heading or a
-// comment.
-static bool is_missing(Span cell) {
-  static const char *const words[] = {"nan",     "inf",     "na",    "n/a",    "null",  "#n/a",
-                                      "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"};
-  for (int i = 0; i < LENGTH(words); i++) {
-    size_t length = strlen(words[i]);
-    bool fits = *words[i] == '#' ? cell.length >= length : cell.length == length;
-    if (fits && strncasecmp(cell.bytes, words[i], length) == 0) return true;
-  }
-  return false;
+static bool starts_missing(Span line) {
+  return is_missing_number((Span){line.bytes, strcspn(line.bytes, " \t\r\n,;|\"")});
 }
 
 // Empty for a comment, and for a spreadsheet's empty row.
@@ -47,7 +45,7 @@ static Span next_line(Span *text) {
   const char *newline = memchr(text->bytes, '\n', text->length);
   Span line = {text->bytes, (size_t)(newline - text->bytes)}, content = trimmed(line, " \t\r,;|\"");
   *text = (Span){newline + 1, text->length - line.length - 1};
-  if (!content.length || (*content.bytes == '#' && !is_missing(content)) || *content.bytes == '%')
+  if (!content.length || (*content.bytes == '#' && !starts_missing(content)) || *content.bytes == '%')
     return (Span){line.bytes, 0};
   while (strchr(" \t\r,;|", line.bytes[line.length - 1]) && line.bytes[line.length - 1]) line.length--;
   return line;
@@ -100,8 +98,48 @@ static int separator_of(Span line) {
 }
 
 static bool looks_numeric(Span cell) {
-  cell = trimmed(cell, "(+-.");
-  return cell.length && ((*cell.bytes >= '0' && *cell.bytes <= '9') || is_missing(cell));
+  cell = trimmed(cell, "(+-." MINUS_SIGN);
+  return cell.length && ((*cell.bytes >= '0' && *cell.bytes <= '9') || is_missing_number(cell));
+}
+
+static int64_t cells_in(Span line, int separator) {
+  int64_t count = 0;
+  for (; line.bytes && line.length; count++) next_cell(&line, separator);
+  return count;
+}
+
+// As next_line, where a quoted name may have newlines in it.
+static Span next_record(Span *text, int separator) {
+  Span line = next_line(text), whole = line;
+  for (Span rest = *text; contains(line, '"');) {
+    if (!quotes_scan(whole, separator ? separator : separator_of(whole), false, NULL)) {
+      *text = rest;
+      return whole;
+    }
+    if (!rest.length || whole.length > NAMES_BYTES_LIMIT) break;
+    Span more = next_line(&rest);
+    whole.length = more.bytes + more.length - whole.bytes;
+  }
+  return line;
+}
+
+// A note such as "Sample rate,8000" or "2024 run" has not the width of the first line that starts with a
+// number. That line's separator must differ from `other_than`.
+static bool is_note(const Grid *grid, int64_t cells, int other_than, Span rest) {
+  for (int i = 0; i < NOTE_LINES && rest.length; i++) {
+    Span line = next_line(&rest), left = line;
+    int separator = grid->separator ? grid->separator : separator_of(line);
+    if (line.length && looks_numeric(next_cell(&left, separator)))
+      return cells_in(line, separator) != cells && separator != other_than;
+  }
+  return false;
+}
+
+// Under one name, 1,5 may be one number.
+static bool may_be_decimals(const Grid *grid, Span line, int64_t cells) {
+  return !grid->separator && cells == 2 && grid->above.length && separator_of(grid->above) == ' ' &&
+         cells_in(grid->above, ' ') == 1 && contains(line, ',') &&
+         strspn(line.bytes, "-0123456789,") >= line.length && line.bytes[strcspn(line.bytes, ",") + 1] != '-';
 }
 
 // Finds whether the line is the first row, and if so takes the layout from it.
@@ -126,11 +164,22 @@ static Status examine(Grid *grid, Span line, Span rest, bool *is_row) {
   }
   if (!starts_numeric && 2 * numeric <= cells - (separator != ' ')) return NULL;
   if (!starts_numeric && separator == ' ' && numeric < cells - 1) return NULL;
+  if (numeric < cells && !grid->has_row_names && (!starts_numeric || separator == ' ') &&
+      is_note(grid, cells, starts_numeric ? ' ' : 0, rest))
+    return NULL;
+  if (may_be_decimals(grid, line, cells))
+    return failure_at_line(
+        grid->array->path, grid->line,
+        REFUSE("the comma may be a decimal point; give --separator ';' if it is, or --separator ,"));
+  // R leaves its row numbers out of the header.
+  grid->has_row_names |= line.bytes && line.length > 3 && memcmp(line.bytes, "\"1\"", 3) == 0 &&
+                         line.bytes[4] != '"' && cells_in(grid->above, separator) == cells - 1;
   if (counting == cells && cells > 2 && contains(rest, '.'))
     return REFUSE(
         "%s, line %lld: 0, 1, 2… may be a header or data; start a header with #, and write data as 0.0",
         grid->array->path, (long long)grid->line);
   *is_row = true;
+  grid->first_row = grid->line;
   grid->separator = separator;
   grid->array->columns = cells - grid->has_row_names;
   grid->array->dimensions = grid->array->columns == 1 ? 1 : 2;
@@ -148,9 +197,10 @@ static Status parse_row(const Grid *grid, Span line, int64_t number, double *val
                                                             values + cells * array->element.parts)
                                                : NULL;
     if (cause)
-      return REFUSE("%s, line %lld, column %lld: \"%.*s\" %s", array->path, (long long)number,
+      return REFUSE("%s, line %lld, column %lld: \"%.*s\" %s%s", array->path, (long long)number,
                     (long long)cells + 1 + grid->has_row_names,
-                    (int)smaller(QUOTED_BYTES, (int64_t)cell.length), cell.bytes, cause);
+                    (int)smaller(QUOTED_BYTES, (int64_t)cell.length), cell.bytes, cause,
+                    number == grid->first_row ? "; if the line is a title, start it with #" : "");
   }
   if (cells == array->columns) return NULL;
   return REFUSE("%s, line %lld: it has %lld numbers, and the first row has %lld", array->path,
@@ -167,7 +217,8 @@ static Status spool_rows(Grid *grid, Span text) {
   // A line too short to be a row is the last, as it will be refused: no memory is spent on those after it.
   for (bool plausible = true; text.length && plausible; grid->line++) {
     numbers[count] = grid->line;
-    rows[count] = next_line(&text);
+    rows[count] = grid->has_row_names ? next_record(&text, grid->separator) : next_line(&text);
+    if (grid->has_row_names) grid->line += newlines_in(rows[count]);
     if (rows[count].length) plausible = (int64_t)rows[count++].length >= array->columns;
   }
   double *values = NEW(&scratch, double, count *width);
@@ -186,21 +237,20 @@ static Status spool_rows(Grid *grid, Span text) {
 }
 
 static Status spool_piece(Grid *grid, Span text) {
-  if (contains(text, '\0'))
-    return REFUSE(
-        "%s: this is not .npy, HDF5 or UTF-8 text; for other text name its encoding, such as --encoding "
-        "UTF-16",
-        grid->array->path);
-  if (grid->line == 1 && text.length >= 3 && memcmp(text.bytes, "\xef\xbb\xbf", 3) == 0)
-    text = (Span){text.bytes + 3, text.length - 3};
+  const char *path = grid->array->path, *nul = memchr(text.bytes, '\0', text.length);
+  if (nul)
+    return failure_at_line(path, grid->line - 1 + line_at(text.bytes, nul),
+                           REFUSE("this is not .npy, HDF5 or UTF-8 text; for other text name its encoding, "
+                                  "such as --encoding UTF-16"));
+  if (grid->line == 1) TRY(check_line_ends(path, text = without_byte_order_mark(text)));
+  grid->above = (Span){0};
   for (bool is_row = grid->array->columns; !is_row && text.length;) {
-    Span rest = text, line = next_line(&rest);
-    if (contains(trimmed(line, "\r"), '\r'))
-      return REFUSE("%s, line 1: lines end in a bare carriage return; save the file with LF or CRLF",
-                    grid->array->path);
+    Span rest = text, line = next_record(&rest, grid->separator);
     if (line.length) TRY(examine(grid, line, rest, &is_row));
-    if (!is_row) text = rest;
-    grid->line += !is_row;
+    if (is_row) break;
+    if (line.length) grid->above = line;
+    grid->line += 1 + newlines_in(line);
+    text = rest;
   }
   return grid->array->columns ? spool_rows(grid, text) : NULL;
 }
@@ -209,6 +259,11 @@ static Status spool_stream(Grid *grid, Stream *stream) {
   for (int64_t wanted = PIECE_BYTES; wanted <= LINE_BYTES_LIMIT;) {
     TRY(stream_fill(stream, wanted));
     const char *newline = stream->length ? memrchr(stream->bytes, '\n', stream->length) : NULL;
+    const char *boundary = NULL;
+    if (newline && !stream->ended && (grid->has_row_names || grid->line == 1))
+      quotes_scan((Span){stream->bytes, (size_t)(newline + 1 - stream->bytes)}, grid->separator, false,
+                  &boundary);
+    if (boundary) newline = boundary - 1;
     if (newline) TRY(spool_piece(grid, (Span){stream->bytes, (size_t)(newline + 1 - stream->bytes)}));
     if (stream->ended) return NULL;
     if (newline) stream_drop(stream, newline + 1 - stream->bytes);
@@ -222,7 +277,8 @@ Status grid_spool(Array *array, const ArrayOptions *options) {
   Grid grid = {array, options->separator, .line = 1};
   TRY(scratch_open(scratch_default_folder(), &grid.spool));
   Stream stream = {0};
-  Status status = stream_open(&stream, array->path, array->descriptor, options->encoding);
+  Status status =
+      stream_open(&stream, array->path, array->descriptor, encoding_to_convert(options->encoding));
   if (!status) status = spool_stream(&grid, &stream);
   stream_close(&stream);
   array->descriptor = grid.spool;

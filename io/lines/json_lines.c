@@ -7,11 +7,10 @@
 
 enum { PART_BYTES = 64 << 10 };
 
-Status refuse_invalid_text(const char *path, int64_t offset) {
+Status refuse_invalid_text(void) {
   return REFUSE(
-      "%s, offset %lld: this is not UTF-8 text; name its encoding with --encoding, or pass over such bytes "
-      "with --skip-invalid",
-      path, (long long)offset);
+      "this is not UTF-8 text; name its encoding with --encoding, or pass over such bytes with "
+      "--skip-invalid");
 }
 
 static bool is_surrogate(const char *at, const char *end, const char *third_digits) {
@@ -30,11 +29,10 @@ static void blank_odd_escapes(char *at, const char *end) {
 
 static bool is_blank(const char *at, const char *end) { return at + strspn(at, " \t\r") == end; }
 
-static Status extract(const JsonLines *source, char *line, size_t length, long long offset) {
+static Status extract(const JsonLines *source, char *line, size_t length) {
   if (is_blank(line, line + length)) return NULL;
   size_t valid = utf8_valid_bytes((Span){line, length});
-  if (valid < length && !source->skip_invalid)
-    return refuse_invalid_text(source->path, offset + (int64_t)valid);
+  if (valid < length && !source->skip_invalid) return refuse_invalid_text();
   for (size_t i = valid; i < length; i++)
     if (!line[i]) line[i] = ' ';
   blank_odd_escapes(line, line + length);
@@ -44,11 +42,9 @@ static Status extract(const JsonLines *source, char *line, size_t length, long l
   const char *text = cJSON_IsNull(field) ? "" : cJSON_GetStringValue(field);
   Status status = NULL;
   if (!cJSON_IsObject(record) || !is_blank(end, line + length)) {
-    status =
-        REFUSE("%s, offset %lld: the line is not one JSON object, as --field needs", source->path, offset);
+    status = REFUSE("the line is not one JSON object, as --field needs");
   } else if (!text) {
-    status = REFUSE("%s, offset %lld: the record has no text in a field \"%s\"", source->path, offset,
-                    source->field);
+    status = REFUSE("the record has no text in a field \"%s\", which --field names", source->field);
   } else {
     memset(line, ' ', length);
     for (size_t i = 0; text[i]; i++)
@@ -58,7 +54,7 @@ static Status extract(const JsonLines *source, char *line, size_t length, long l
   return status;
 }
 
-Status json_lines_extract(const JsonLines *source, char *text, int64_t length) {
+Status json_lines_extract(const JsonLines *source, char *text, int64_t length, int64_t *failed_at) {
   Status earliest = NULL;
   int64_t failed = length;
 #pragma omp parallel
@@ -68,7 +64,7 @@ Status json_lines_extract(const JsonLines *source, char *text, int64_t length) {
 #pragma omp task firstprivate(first, end)
     for (int64_t at = first; at < end;) {
       int64_t bytes = (char *)rawmemchr(text + at, '\n') - (text + at);
-      Status status = extract(source, text + at, bytes, source->offset + at);
+      Status status = extract(source, text + at, bytes);
       if (status) {
 #pragma omp critical
         {
@@ -79,5 +75,6 @@ Status json_lines_extract(const JsonLines *source, char *text, int64_t length) {
       at = status ? end : at + bytes + 1;
     }
   }
+  *failed_at = failed;
   return earliest;
 }

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 #include <time.h>
 
 enum { LONGEST_NUMBER = 127, EXACT_DIGITS = 15 };
@@ -43,7 +44,13 @@ const char *number_parse(Span text, bool comma_is_certain, double *value) {
   if (parse_plain(text, value)) return NULL;
   if (text.length == 0 || text.length > LONGEST_NUMBER) return "is not a number";
   char copy[LONGEST_NUMBER + 1] = "", *end = NULL;
-  memcpy(copy, text.bytes, text.length);
+  if (text.length > strlen(MINUS_SIGN) && memcmp(text.bytes, MINUS_SIGN, strlen(MINUS_SIGN)) == 0) {
+    text.length -= strlen(MINUS_SIGN) - 1;
+    *copy = '-';
+    memcpy(copy + 1, text.bytes + strlen(MINUS_SIGN), text.length - 1);
+  } else {
+    memcpy(copy, text.bytes, text.length);
+  }
   char *comma = strchr(copy, ',');
   if (comma && !comma_is_certain && could_separate_thousands(copy, comma))
     return "is ambiguous, as its comma may be a decimal point or may separate thousands; write it without "
@@ -52,6 +59,46 @@ const char *number_parse(Span text, bool comma_is_certain, double *value) {
   *value = strtod(copy, &end);
   if (end != copy + text.length || strpbrk(copy, "xX")) return "is not a number";
   return isfinite(*value) ? NULL : "is not a finite number";
+}
+
+bool is_one_of(Span text, const char *words) {
+  for (size_t length = 0; *words; words += length + 1)
+    if ((length = strcspn(words, " ")) == text.length && strncasecmp(text.bytes, words, length) == 0)
+      return true;
+  return false;
+}
+
+bool is_missing_number(Span text) {
+  if (text.length > 1 && (*text.bytes == '-' || *text.bytes == '+'))
+    text = (Span){text.bytes + 1, text.length - 1};
+  return is_one_of(text, "nan inf infinity na n/a null #n/a #div/0! #value! #ref! #name? #num! #null! ");
+}
+
+// The parts of a date such as 1/2/2024, 01-02-24 or 1.2.24. Returns the digits of the last, or 0 for other
+// text.
+static size_t split_short_date(Span text, int parts[3]) {
+  size_t at = 0, digits = 0;
+  char mark = 0;
+  for (int part = 0; part < 3; part++) {
+    if (part > 0 && (at == text.length || !strchr("/-.", text.bytes[at]) || (mark && text.bytes[at] != mark)))
+      return 0;
+    if (part > 0) mark = text.bytes[at++];
+    for (digits = parts[part] = 0; at < text.length && is_digit(text.bytes[at]) && digits <= 4;
+         at++, digits++)
+      parts[part] = 10 * parts[part] + (text.bytes[at] - '0');
+    if (part < 2 ? digits < 1 || digits > 2 : digits != 2 && digits != 4) return 0;
+  }
+  // With dots and a whole year, the day comes first everywhere.
+  return mark == '.' && digits == 4 ? 0 : digits;
+}
+
+bool date_needs_order(Span text) { return split_short_date(text, (int[3]){0}); }
+
+DateOrder date_only_order(Span text) {
+  enum { MONTHS = 12 };
+  int parts[3];
+  if (split_short_date(text, parts) != 4 || (parts[0] > MONTHS) == (parts[1] > MONTHS)) return DATES_UNSAID;
+  return parts[0] > MONTHS ? DATES_DAY_FIRST : DATES_MONTH_FIRST;
 }
 
 static const char *parse_any(const char *text, const char *const *formats, int count, struct tm *time) {
@@ -66,9 +113,12 @@ static const char *parse_any(const char *text, const char *const *formats, int c
   return NULL;
 }
 
-const char *time_parse(Span text, double *seconds) {
-  static const char *const dates[] = {"%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y",
-                                      "%d %b %Y", "%d-%b-%Y", "%b %d, %Y"};
+const char *time_parse(Span text, DateOrder order, double *seconds) {
+  static const char *const dates[] = {"%Y-%m-%d", "%Y/%m/%d",  "%d.%m.%Y", "%d %b %Y",
+                                      "%d-%b-%Y", "%b %d, %Y", "%b %d %Y", "%d-%b-%y"};
+  static const char *const short_dates[][5] = {
+      [DATES_DAY_FIRST] = {"%d/%m/%Y", "%d-%m-%Y", "%d/%m/%y", "%d-%m-%y", "%d.%m.%y"},
+      [DATES_MONTH_FIRST] = {"%m/%d/%Y", "%m-%d-%Y", "%m/%d/%y", "%m-%d-%y", "%m.%d.%y"}};
   static const char *const clocks[] = {"T%H:%M:%S", "T%H:%M", " %I:%M:%S %p", " %I:%M %p", " %H:%M:%S",
                                        " %H:%M",    ""};
   static const char *const zones[] = {" %z", " UTC", ""};
@@ -79,9 +129,12 @@ const char *time_parse(Span text, double *seconds) {
   memcpy(copy, text.bytes, text.length);
   struct tm time = {0};
   const char *rest = parse_any(copy, dates, LENGTH(dates), &time);
-  if (!rest)
-    return strchr(copy, '/') ? "is ambiguous, as the day or the month may come first; write it as 2024-01-31"
-                             : refusal;
+  if (!rest && !date_needs_order(text)) return refusal;
+  if (!rest && order == DATES_UNSAID)
+    return "is ambiguous, as the day or the month may come first; give --date-order dmy or mdy";
+  if (!rest && !(rest = parse_any(copy, short_dates[order], LENGTH(*short_dates), &time)))
+    return order == DATES_DAY_FIRST ? "is no date with the day first; see --date-order"
+                                    : "is no date with the month first; see --date-order";
   rest = parse_any(rest, clocks, LENGTH(clocks), &time);
   double fraction = *rest == '.' ? strtod(rest, (char **)&rest) : 0;
   if (*parse_any(rest, zones, LENGTH(zones), &time)) return refusal;

@@ -1,40 +1,43 @@
 #include "io/lines/records.h"
 
+#include <ctype.h>
 #include <float.h>
 #include <math.h>
 
-#include "io/lines/fields.h"
-#include "io/lines/numbers.h"
+#include "core/utf8.h"
+#include "io/lines/plain.h"
 
 enum { QUOTED_BYTES = 60 };
-
-static const char *const ROLE_WORDS[ROLES] = {"user", "item", "rating", "time"};
 
 static Span cell(const Record *record, int index) {
   return index != ABSENT && index < record->count ? record->fields[index].text : (Span){"", 0};
 }
 
-static Status refuse_cell(Role role, Span text, const char *cause) {
-  return REFUSE("the %s \"%.*s\" %s", ROLE_WORDS[role], (int)smaller(QUOTED_BYTES, (int64_t)text.length),
-                text.bytes, cause);
+static Status refuse_cell(const RecordReader *reader, Role role, Span text, const char *cause) {
+  if (utf8_valid_bytes(text) < text.length)
+    return REFUSE("this is not UTF-8 text; name its encoding with " ENCODING_OPTION);
+  return REFUSE("the %s \"%.*s\" %s", role_word(reader->options->topic, role),
+                (int)smaller(QUOTED_BYTES, (int64_t)text.length), text.bytes, cause);
 }
 
 static Status refuse_missing(const RecordReader *reader, const Record *record, Role role) {
   int field = reader->layout.fields[role];
-  if (field == ABSENT) return REFUSE("there is no column for the %s", ROLE_WORDS[role]);
-  if (field < record->count) return REFUSE("the %s in field %d is empty", ROLE_WORDS[role], field + 1);
-  return REFUSE("the line is short: it has %d field%s, and the %s should be field %d", record->count,
-                record->count == 1 ? "" : "s", ROLE_WORDS[role], field + 1);
+  const char *word = role_word(reader->options->topic, role);
+  if (field == ABSENT) return REFUSE("there is no column for the %s", word);
+  if (field < record->count) return REFUSE("the %s in field %d is empty", word, field + 1);
+  return REFUSE(
+      "the line is short: it has %d field%s, and the %s should be field %d; see --columns and --separator",
+      record->count, record->count == 1 ? "" : "s", word, field + 1);
 }
 
 static Status read_name(const RecordReader *reader, const Record *record, Role role, int32_t *code) {
   const Layout *layout = &reader->layout;
   Span text = cell(record, layout->fields[role]);
-  if (text.length == 0 && !reader->options->is_list) return refuse_missing(reader, record, role);
+  if (text.length == 0 && reader->options->topic != TOPIC_ITEMS) return refuse_missing(reader, record, role);
   double index = 0;
   if (layout->is_matrix_market && (number_parse(text, false, &index) || index != floor(index) || index < 1 ||
                                    index > (double)layout->shape[role]))
-    return refuse_cell(role, text, "lies outside the matrix");
+    return refuse_cell(reader, role, text, "lies outside the matrix");
   char room[NAME_BYTES_LIMIT + 1];
   if (text.length) text = field_unquoted(record->fields[layout->fields[role]], room, sizeof room);
   return name_table_add(role == ROLE_ROW ? reader->row_table : reader->column_table, text, code);
@@ -61,7 +64,9 @@ static Status read_value(const RecordReader *reader, const Record *record, float
   if (!cause && counts && number < 0) cause = "is negative, which a count of plays or clicks cannot be";
   if (!cause && is_split_by_comma(layout, record))
     cause = "is followed by a field that the header does not name; quote it if that is a decimal comma";
-  if (cause) return refuse_cell(ROLE_VALUE, text, cause);
+  if (cause && isalpha((unsigned char)*text.bytes) && !is_missing_number(text))
+    cause = "is not a number; if the rating is in another column, name the columns with --columns";
+  if (cause) return refuse_cell(reader, ROLE_VALUE, text, cause);
   *value = (float)number;
   return NULL;
 }
@@ -71,12 +76,15 @@ static Status read_time(const RecordReader *reader, const Record *record, double
   Span text = cell(record, field), clock = cell(record, field + 1);
   // Where spaces separate, the time of day is a field of its own.
   if (reader->layout.separator == ' ' && text.length && memchr(clock.bytes, ':', clock.length) &&
-      !time_parse((Span){text.bytes, (size_t)(clock.bytes + clock.length - text.bytes)}, time))
+      !time_parse((Span){text.bytes, (size_t)(clock.bytes + clock.length - text.bytes)},
+                  reader->layout.date_order, time))
     return NULL;
-  const char *cause = time_parse(text, time);
+  const char *cause = time_parse(text, reader->layout.date_order, time);
   if (cause) *time = NAN;
-  if (!cause || reader->options->times == TIMES_OPTIONAL) return NULL;
-  return text.length ? refuse_cell(ROLE_TIME, text, cause) : refuse_missing(reader, record, ROLE_TIME);
+  // A column of other things is no loss, but dates that an option would make plain are.
+  if (!cause || (reader->options->times == TIMES_OPTIONAL && !date_needs_order(text))) return NULL;
+  return text.length ? refuse_cell(reader, ROLE_TIME, text, cause)
+                     : refuse_missing(reader, record, ROLE_TIME);
 }
 
 static Status read_record(const RecordReader *reader, const Record *record, const Entries *entries,
@@ -144,15 +152,12 @@ Status records_parse(const RecordReader *reader, Span text, int64_t first_line, 
     if (may_be_plain) at = read_plain_lines(reader, at, end, entries, next);
     if (at == end) break;
     after = record_split(at, end, layout->separator, &record);
+    if (after && starts_with_line(at, end, layout->header)) continue;
     Status cause = !after         ? REFUSE("a quote is not closed")
                    : record.count ? read_record(reader, &record, entries, (*next)++)
                                   : NULL;
     if (after && !cause) continue;
-    int64_t line = first_line + newlines_in((Span){text.bytes, (size_t)(at - text.bytes)});
-    Status placed =
-        failure(cause->exit_code, "%s, line %lld: %s", reader->path, (long long)line, cause->message);
-    status_free(cause);
-    return placed;
+    return failure_at_line(reader->path, first_line - 1 + line_at(text.bytes, at), cause);
   }
   return NULL;
 }

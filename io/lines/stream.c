@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "io/lines/fields.h"
+#include "io/lines/plain.h"
 
 // No character takes more than EXPANSION times as many bytes in UTF-8.
 enum { READ_BYTES = 256 << 10, EXPANSION = 4 };
@@ -23,12 +24,12 @@ static size_t unit_of(const char *encoding) {
 }
 
 Status stream_open(Stream *stream, const char *path, int descriptor, const char *encoding) {
-  *stream = (Stream){.path = path};
+  *stream = (Stream){.path = path, .option = ENCODING_OPTION};
   TRY(gzip_open(&stream->memory, descriptor, &stream->file));
   if (!encoding) return NULL;
   iconv_t converter = iconv_open("UTF-8", encoding);
   if ((intptr_t)converter == -1)
-    return REFUSE("--encoding %s is not known; `iconv -l` lists the names", encoding);
+    return REFUSE("the encoding %s is not known; `iconv -l` lists the names", encoding);
   stream->converter = converter;
   stream->raw_unit = unit_of(encoding);
   stream->raw = NEW(&stream->memory, char, READ_BYTES);
@@ -70,14 +71,20 @@ static Status read_more(Stream *stream) {
   stream->ended = got == 0;
   if (stream->converter) {
     stream->raw_length += got;
-    if (!convert(stream) && !fault) fault = "this is not text in the encoding that --encoding names";
+    if (!convert(stream) && !fault)
+      return REFUSE(
+          "%s, line %lld: this is not text in the encoding that %s names", stream->path,
+          (long long)stream->lines + line_at(stream->bytes + before, stream->bytes + stream->length),
+          stream->option);
   } else {
     stream->length += got;
   }
   stream->lines += newlines_in((Span){stream->bytes + before, (size_t)(stream->length - before)});
   if (fault) return REFUSE("%s, line %lld: %s", stream->path, (long long)stream->lines + 1, fault);
-  if (stream->ended && stream->length && stream->bytes[stream->length - 1] != '\n')
+  if (stream->ended && stream->length && stream->bytes[stream->length - 1] != '\n') {
     stream->bytes[stream->length++] = '\n';
+    stream->lines++;
+  }
   return NULL;
 }
 
@@ -89,6 +96,10 @@ Status stream_fill(Stream *stream, int64_t wanted) {
   TRY(arena_status(&stream->memory));
   while (stream->length < wanted && !stream->ended) TRY(read_more(stream));
   return NULL;
+}
+
+int64_t stream_line_at(const Stream *stream, int64_t at) {
+  return stream->lines + 1 - newlines_in((Span){stream->bytes + at, (size_t)(stream->length - at)});
 }
 
 void stream_drop(Stream *stream, int64_t bytes) {

@@ -4,7 +4,7 @@
 #include "io/lines/gzip.h"
 
 typedef struct {
-  const char *path;
+  const char *path, *option;  // For messages: the latter names the encoding.
   Gzip *file;
   void *converter;  // NULL for UTF-8.
   Arena memory;
@@ -24,3 +24,6 @@ void stream_close(Stream *stream);
 // Reads until the stream holds `wanted` bytes or has ended. A last line gets its newline.
 Status stream_fill(Stream *stream, int64_t wanted);
 void stream_drop(Stream *stream, int64_t bytes);
+
+// The line, from 1, of byte `at` of those that the stream holds.
+int64_t stream_line_at(const Stream *stream, int64_t at);

@@ -4,11 +4,11 @@
 #include <fcntl.h>
 #include <omp.h>
 #include <string.h>
-#include <strings.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "io/lines/fields.h"
+#include "io/lines/plain.h"
 
 enum {
   BLOCK_BYTES = 256 << 10,  // Read and parsed within a core's own cache.
@@ -32,10 +32,9 @@ static Status read_at(const Text *text, char *bytes, int64_t offset, int64_t cou
 // On rank 0. Leaves the size negative for a stream.
 static Status open_first(Text *text, const char *path, const char *encoding) {
   bool is_input = strcmp(path, "-") == 0;
-  text->descriptor = is_input ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
+  TRY(input_open(path, &text->descriptor));
   struct stat about;
-  if (text->descriptor < 0 || fstat(text->descriptor, &about) != 0)
-    return REFUSE("%s: %s", text->path, strerror(errno));
+  if (fstat(text->descriptor, &about) != 0) return REFUSE("%s: %s", text->path, strerror(errno));
   if (S_ISDIR(about.st_mode)) return REFUSE("%s: this is a folder", text->path);
   char magic[2] = "";
   bool is_plain = S_ISREG(about.st_mode) && !is_input && !encoding &&
@@ -51,34 +50,31 @@ static Status open_first(Text *text, const char *path, const char *encoding) {
 static Status read_head(Text *text) {
   int64_t length = smaller(TEXT_HEAD_BYTES, text->is_stream ? text->stream.length : text->size);
   TRY(comm_broadcast(text->comm, &length, sizeof length));
-  char *head = NEW(&text->memory, char, length + 1);
+  char *head = NEW(&text->memory, char, length + 2);
   TRY(arena_status(&text->memory));
   if (text->comm->rank == 0 && text->is_stream) memcpy(head, text->stream.bytes, length);
   if (text->comm->rank == 0 && !text->is_stream) TRY(read_at(text, head, 0, length));
   TRY(comm_broadcast(text->comm, head, length));
-  if (memchr(head, '\0', length))
-    return REFUSE(
-        "%s, line 1: this is not UTF-8 text; unpack it, or name its encoding, such as --encoding UTF-16",
-        text->path);
-  const char *newline = memrchr(head, '\n', length), *carriage_return = memchr(head, '\r', length);
-  if (carriage_return && !memchr(carriage_return, '\n', smaller(3, head + length - carriage_return)) &&
-      newlines_in((Span){head, (size_t)length}) <= 1 && carriage_return + 1 < head + length)
-    return REFUSE("%s, line 1: lines end in a bare carriage return; save the file with LF or CRLF",
-                  text->path);
+  // Other faults of the encoding matter only in the fields that are read.
+  const char *nul = memchr(head, '\0', length), *newline = memrchr(head, '\n', length);
+  if (nul && memcmp(head, "PK", 2) == 0)
+    return REFUSE("%s: this is a workbook or a ZIP archive; save it as CSV, or unpack it", text->path);
+  if (nul) return refuse_encoding(text->path, line_at(head, nul), ENCODING_OPTION);
+  TRY(check_line_ends(text->path, (Span){head, (size_t)length}));
   if (length == TEXT_HEAD_BYTES && !newline)
     return REFUSE("%s, line 1: the line is longer than %d bytes", text->path, TEXT_HEAD_BYTES);
   if (length == TEXT_HEAD_BYTES)
     length = newline + 1 - head;
   else if (length && head[length - 1] != '\n')
     head[length++] = '\n';
+  head[length] = '\0';
   text->head = (Span){head, (size_t)length};
   return NULL;
 }
 
 Status text_open(Text *text, Comm *comm, const char *path, const char *encoding) {
-  *text = (Text){.comm = comm, .path = strcmp(path, "-") == 0 ? "standard input" : path, .descriptor = -1};
-  if (encoding && (strcasecmp(encoding, "UTF-8") == 0 || strcasecmp(encoding, "UTF8") == 0)) encoding = NULL;
-  if (comm->rank == 0) TRY(open_first(text, path, encoding));
+  *text = (Text){.comm = comm, .path = input_name(path), .descriptor = -1};
+  if (comm->rank == 0) TRY(open_first(text, path, encoding_to_convert(encoding)));
   TRY(comm_broadcast(comm, &text->size, sizeof text->size));
   text->is_stream = text->size < 0;
   if (comm->rank != 0 && !text->is_stream && (text->descriptor = open(path, O_RDONLY | O_CLOEXEC)) < 0)
@@ -95,7 +91,7 @@ void text_close(Text *text) {
 
 void text_begin(Text *text, int64_t offset, int separator) {
   text->separator = separator;
-  text->next_line = 1 + newlines_in((Span){text->head.bytes, (size_t)offset});
+  text->next_line = line_at(text->head.bytes, text->head.bytes + offset);
   text->offset = text->is_stream ? 0 : smaller(offset, text->size);
   if (text->stream.file) stream_drop(&text->stream, smaller(offset, text->stream.length));
 }
@@ -249,7 +245,7 @@ static Status next_piece(Text *text, Span *piece) {
     if (boundary) piece->length = boundary - stream->bytes;
     if (boundary) return NULL;
   }
-  return refuse_long_record(text, stream->lines + 1 - newlines_in(*piece));
+  return refuse_long_record(text, stream_line_at(stream, 0));
 }
 
 static Status deal_pieces(Text *text) {
@@ -258,7 +254,7 @@ static Status deal_pieces(Text *text) {
   for (int rank = 0; rank < comm->size; rank++) {
     Span piece = {0};
     if (comm->rank == 0) TRY(next_piece(text, &piece));
-    first_line = text->stream.lines + 1 - newlines_in((Span){piece.bytes, (size_t)text->stream.length});
+    if (comm->rank == 0) first_line = stream_line_at(&text->stream, 0);
     TRY(comm_broadcast(comm, &first_line, sizeof first_line));
     if (comm->rank == rank) text->next_line = first_line;
     TRY(comm_pass(comm, &text->batch_memory, piece, comm->rank == 0 ? rank : COMM_NOBODY,

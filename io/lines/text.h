@@ -18,7 +18,7 @@ typedef struct {
 typedef struct {
   Comm *comm;
   const char *path;  // For messages.
-  Span head;         // The file's first whole lines.
+  Span head;         // The file's first whole lines, and after them a NUL.
   Block *blocks;     // This rank's part of the batch.
   int64_t block_count;
   bool ended;  // No batch follows.

@@ -42,6 +42,9 @@ const Option TEXT_OPTIONS[] = {
      .help = "A character, tab, space or :: (default: detected)"},
     {"columns", OPTION_TEXT, COMMON(columns), "A,B,C",
      .help = "The user's, item's, rating's and time's column, by header name or by number from 1"},
+    {"date-order", OPTION_CHOICE, COMMON(date_order), NULL,
+     "Whether 01/02/2024 has the day or the month first (default: as the first dates show)",
+     .choices = (const char *const[]){"dmy", "mdy", NULL}},
     {0}};
 
 const Option TABLE_OPTIONS[] = {{"output", OPTION_TEXT, COMMON(output), "FILE",
@@ -90,8 +93,13 @@ static Status read_separator(const char *text, int *separator) {
 
 Status call_triple_options(Call *call, ValueNeed values, TimeNeed times, TripleOptions *options) {
   const Arguments *arguments = call->arguments;
-  *options = (TripleOptions){arguments->encoding, arguments->columns, .values = values, .times = times,
-                             .depot = call_depot(call)};
+  *options = (TripleOptions){
+      arguments->encoding,
+      arguments->columns,
+      .values = values,
+      .times = times,
+      .date_order = arguments->date_order < 0 ? DATES_UNSAID : DATES_DAY_FIRST + arguments->date_order,
+      .depot = call_depot(call)};
   return read_separator(arguments->separator, &options->separator);
 }
 

@@ -15,6 +15,8 @@ typedef struct {
   CheckpointOptions checkpoint;
   const char *output, *report;
   const char *encoding, *separator, *columns;
+  const char *words_encoding;
+  int date_order;  // Negative if it is not given.
   bool implicit;
   int64_t memory;  // Negative for no limit.
   const char *scratch;

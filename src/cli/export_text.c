@@ -42,8 +42,9 @@ Status export_vectors(Call *call) {
   TRY(word_vectors_check(&call->output));
   if (call->job->comm.rank != 0) return NULL;
   cJSON *notes = cJSON_CreateObject();
-  Status status =
-      notes ? text_read_vectors(call, call->operands[0], &vectors, notes) : FAIL("out of host memory");
+  Status status = notes
+                      ? text_read_vectors(call, call->operands[0], text_input_encoding(call), &vectors, notes)
+                      : FAIL("out of host memory");
   if (!status) {
     json_set_number(call->job->report.result, "words", vectors.count);
     json_set_number(call->job->report.result, "dimensions", vectors.width);

@@ -110,16 +110,21 @@ static Status find_allowed(Call *call, const Names *items, const int64_t **resul
   const FactorArguments *arguments = factor_arguments(call);
   Comm *comm = &call->job->comm;
   int64_t *allowed = NEW(&call->memory, int64_t, items->count),
-          *excluded = NEW(&call->memory, int64_t, items->count), found = 0;
+          *excluded = NEW(&call->memory, int64_t, items->count);
+  ListTally tally = {0};
   TRY(arena_status(&call->memory));
   if (arguments->items)
-    TRY(list_read(comm, arguments->items, arguments->common.encoding, items, allowed, &found));
-  if (arguments->items && !found)
+    TRY(list_read(comm, arguments->items, arguments->common.encoding, items, allowed, &tally));
+  if (arguments->items && !tally.found)
     return REFUSE("%s: none of its lines is an item of the model", arguments->items);
+  if (tally.unknown)
+    job_say(call->job, "%s: %lld lines name no item of the model", arguments->items,
+            (long long)tally.unknown);
   if (arguments->exclude)
-    TRY(list_read(comm, arguments->exclude, arguments->common.encoding, items, excluded, &found));
+    TRY(list_read(comm, arguments->exclude, arguments->common.encoding, items, excluded, &tally));
   if (arguments->exclude)
-    job_say(call->job, "%s: %lld of the model's items are excluded", arguments->exclude, (long long)found);
+    job_say(call->job, "%s: %lld of the model's items are excluded, and %lld lines name none",
+            arguments->exclude, (long long)tally.found, (long long)tally.unknown);
   for (int32_t i = 0; i < items->count; i++) allowed[i] = (allowed[i] || !arguments->items) && !excluded[i];
   *result = allowed;
   return NULL;

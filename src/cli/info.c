@@ -52,7 +52,7 @@ static Status add_length(Call *call, const Source *source, const char *name, con
 
 static Status describe_word2vec(Call *call) {
   WordVectors vectors;
-  TRY(text_read_vectors(call, call->operands[0], &vectors, NULL));
+  TRY(text_read_vectors(call, call->operands[0], text_input_encoding(call), &vectors, NULL));
   json_set_number(call->job->report.result, "words", vectors.count);
   json_set_number(call->job->report.result, "dimensions", vectors.width);
   return NULL;

@@ -1,7 +1,6 @@
 #include "cli/text.h"
 
 #include <stdlib.h>
-#include <strings.h>
 
 const Option CORPUS_OPTIONS[] = {
     {"field", OPTION_TEXT, TEXT(settings.format.field), "NAME",
@@ -15,6 +14,8 @@ const Option CORPUS_OPTIONS[] = {
     {"keep-case", OPTION_FLAG, TEXT(settings.keep_case), .help = "Do not fold the case of words"},
     {"stop-words", OPTION_INPUT, TEXT(settings.stop_words), "FILE",
      .help = "Leave out the words in this file"},
+    {"words-encoding", OPTION_TEXT, COMMON(words_encoding), "NAME",
+     .help = "Encoding of stop words, and of a vocabulary or vectors in text (default UTF-8)"},
     {"stem", OPTION_TEXT, TEXT(settings.stem), "LANGUAGE",
      .help = "Count stems, by Snowball's rules for a language such as english"},
     {0}};
@@ -36,12 +37,19 @@ const Option WINDOW_OPTIONS[] = {
 
     {0}};
 
+Encoding text_words_encoding(const Call *call) {
+  return (Encoding){call->arguments->words_encoding, "--words-encoding"};
+}
+
+Encoding text_input_encoding(const Call *call) {
+  return (Encoding){call->arguments->encoding, ENCODING_OPTION};
+}
+
 Status text_complete_settings(Call *call) {
   const Arguments *common = call->arguments;
   TextSettings *settings = &text_arguments(call)->settings;
-  const char *encoding = common->encoding;
-  bool is_utf8 = !encoding || strcasecmp(encoding, "UTF-8") == 0 || strcasecmp(encoding, "UTF8") == 0;
-  settings->format.encoding = is_utf8 ? NULL : encoding;
+  settings->format.encoding = encoding_to_convert(common->encoding);
+  settings->words_encoding = text_words_encoding(call);
   settings->memory = common->memory;
   if (settings->vocabulary && (settings->min_count > 1 || settings->max_words >= 0))
     return REFUSE("--vocab gives the words, so --min-count and --max-words do not go with it");
@@ -134,9 +142,10 @@ cJSON *text_notes(const Call *call) {
   return notes;
 }
 
-Status text_read_vectors(Call *call, const char *path, WordVectors *vectors, cJSON *notes) {
+Status text_read_vectors(Call *call, const char *path, Encoding encoding, WordVectors *vectors,
+                         cJSON *notes) {
   int64_t repeats = 0;
-  TRY(word_vectors_read(&call->memory, path, vectors, &repeats, notes));
+  TRY(word_vectors_read(&call->memory, path, encoding, vectors, &repeats, notes));
   if (repeats)
     job_say(call->job, "%s: left out %lld vectors of words that had one already", path, (long long)repeats);
   return NULL;

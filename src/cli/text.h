@@ -29,6 +29,10 @@ Status text_open_checkpoint(Call *call, const char *another_input);
 
 // Fills in the settings that follow from the common arguments.
 Status text_complete_settings(Call *call);
+
+// Of a command's main input, and of the files of words beside it.
+Encoding text_input_encoding(const Call *call);
+Encoding text_words_encoding(const Call *call);
 Status text_choose_device(Call *call, double core_seconds);
 
 // What counting the words and the pairs takes on one core, for each byte of text.
@@ -45,4 +49,4 @@ void text_retire_device(Call *call);
 cJSON *text_notes(const Call *call);
 
 // As word_vectors_read, and tells the user of words that repeat.
-Status text_read_vectors(Call *call, const char *path, WordVectors *vectors, cJSON *notes);
+Status text_read_vectors(Call *call, const char *path, Encoding encoding, WordVectors *vectors, cJSON *notes);

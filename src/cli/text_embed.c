@@ -106,7 +106,9 @@ static Status settle_method(Run *run) {
   cJSON *options = run->call->job->report.options;
   if (settings->method < 0) settings->method = arguments->init ? METHOD_RANDOM_INDEXING : METHOD_SVD;
   TRY(check_method(arguments));
-  if (arguments->init) TRY(text_read_vectors(run->call, arguments->init, &run->earlier, run->earlier_notes));
+  if (arguments->init)
+    TRY(text_read_vectors(run->call, arguments->init, text_words_encoding(run->call), &run->earlier,
+                          run->earlier_notes));
   bool is_indexing = settings->method == METHOD_RANDOM_INDEXING;
   json_set(options, "method", cJSON_CreateString(METHOD_NAMES[settings->method]));
   settle_number(run, "dimensions", &settings->dimensions,
@@ -218,7 +220,7 @@ static Status load_records(Run *run, const char *path) {
       cJSON_DeleteItemFromObject(call->job->report.options, usual->string);
   TRY(check_earlier(run));
   TRY(corpus_files_list(&call->job->comm, &call->memory, &path, 1, false, &file));
-  TRY(vocabulary_file_read(&call->job->comm, &call->memory, listed, &words));
+  TRY(vocabulary_file_read(&call->job->comm, &call->memory, &text_arguments(call)->settings, &words));
   TRY(names_from_spans(&call->memory, words.words, words.count, &run->vocabulary.words));
   TRY(open_stored_counts(run, (double)file.expected_bytes / sizeof(GloveRecord)));
   return glove_records_read(path, &run->counts);

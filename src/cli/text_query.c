@@ -26,6 +26,10 @@ static const Option LOOKUP_OPTIONS[] = {
      .help = "Do not take words that differ in case for the same"},
     {"stem", OPTION_TEXT, QUERY(stem), "LANGUAGE",
      .help = "How the corpus was stemmed, if the file does not say"},
+    {"encoding", OPTION_TEXT, COMMON(encoding), "NAME",
+     .help = "Encoding of the questions or pairs, or without those of the vectors (default UTF-8)"},
+    {"words-encoding", OPTION_TEXT, COMMON(words_encoding), "NAME",
+     .help = "Encoding of the vectors (default UTF-8)"},
     {0}};
 
 static const Option TOP_OPTIONS[] = {{"top", OPTION_INTEGER, QUERY(top), "N", "How many words to list", "10",
@@ -35,11 +39,9 @@ static const Option TOP_OPTIONS[] = {{"top", OPTION_INTEGER, QUERY(top), "N", "H
 static const Option ANALOGY_OPTIONS[] = {
     {"questions", OPTION_INPUT, QUERY(questions), "FILE",
      .help = "Score the vectors on lines of four words, under headings such as \": family\""},
-    {"encoding", OPTION_TEXT, COMMON(encoding), "NAME", .help = "Encoding of the questions (default UTF-8)"},
     {0}};
 
 static const Option PAIR_OPTIONS[] = {
-    {"encoding", OPTION_TEXT, COMMON(encoding), "NAME", .help = "Encoding of the pairs (default UTF-8)"},
     {"separator", OPTION_TEXT, COMMON(separator), "C",
      .help = "A character, tab or space (default: detected)"},
     {"columns", OPTION_TEXT, COMMON(columns), "A,B,C",
@@ -74,7 +76,10 @@ static Status open_space(Call *call, bool is_scored, Space *space) {
   const QueryArguments *arguments = query_arguments(call);
   WordVectors *vectors = &space->vectors;
   cJSON *notes = cJSON_CreateObject();
-  Status status = text_read_vectors(call, call->operands[0], vectors, notes);
+  // A score has another file, which --encoding is about.
+  Encoding encoding =
+      is_scored || arguments->common.words_encoding ? text_words_encoding(call) : text_input_encoding(call);
+  Status status = text_read_vectors(call, call->operands[0], encoding, vectors, notes);
   if (!status) status = adopt_forms(call, notes, space);
   cJSON_Delete(notes);
   TRY(status);
@@ -243,6 +248,7 @@ static Status score_similarity(Call *call, double *spearman) {
   Triples ratings;
   int64_t answered = 0;
   TRY(call_triple_options(call, VALUES_REQUIRED, TIMES_IGNORED, &options));
+  options.topic = TOPIC_WORDS;
   TRY(triples_read(&(Comm){.size = 1, .local_size = 1}, &call->memory, call->operands[1], &options,
                    &ratings));
   TRY(open_space(call, true, &space));

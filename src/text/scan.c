@@ -35,6 +35,15 @@ static Status keep_tokens(Scanner *scanner, int64_t count) {
   return kept_tokens_append(kept, scanner->host_tokens, count);
 }
 
+// By now the batch's text may be on the device alone.
+static Status refuse_invalid(Scanner *scanner, int64_t at) {
+  SCOPED Arena scratch = {0};
+  char *before = NEW(&scratch, char, at);
+  TRY(arena_status(&scratch));
+  TRY(device_download(scanner->device, before, scanner->cut.text, 0, at));
+  return corpus_refuse_invalid(scanner->corpus, &scanner->batch, (Span){before, (size_t)at});
+}
+
 // Waits for the cut, repeats it while the table runs out of room, and takes its results.
 static Status settle(Scanner *scanner) {
   Cut *cut = &scanner->cut;
@@ -47,7 +56,7 @@ static Status settle(Scanner *scanner) {
   CutTally tally;
   TRY(device_download(scanner->device, &tally, cut->tally, 0, sizeof tally));
   if (tally.invalid && !scanner->corpus->format.skip_invalid)
-    return corpus_refuse_invalid(scanner->corpus, &scanner->batch, cut->bytes - (int64_t)tally.first_invalid);
+    return refuse_invalid(scanner, cut->bytes - (int64_t)tally.first_invalid);
   scanner->scanned->too_long += (int64_t)tally.too_long;
   scanner->scanned->invalid += (int64_t)tally.invalid;
   if (scanner->kept) TRY(keep_tokens(scanner, (int64_t)tally.tokens));

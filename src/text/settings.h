@@ -13,6 +13,7 @@ typedef struct {
   const char *stop_words, *stem;  // Either may be NULL.
   int64_t min_count, max_words;   // The latter is negative for no limit.
   const char *vocabulary;         // NULL, or a file of the words to keep, in their order.
+  Encoding words_encoding;        // Of the stop words and the vocabulary.
   int64_t memory;                 // Of a rank; negative for half of its share of the machine.
   const char *scratch;
   // For a run that keeps its tokens: NULL, or an open checkpoint in which counting saves its state.

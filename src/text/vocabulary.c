@@ -187,7 +187,7 @@ Status vocabulary_count(Job *job, Arena *arena, const CorpusFiles *files, const 
   }
   if (settings->stem) TRY(stemmer_check(settings->stem));
   if (settings->stop_words) TRY(stop_words_read(comm, &scratch, settings, &census.stop_words));
-  if (settings->vocabulary) TRY(vocabulary_file_read(comm, &scratch, settings->vocabulary, &chosen));
+  if (settings->vocabulary) TRY(vocabulary_file_read(comm, &scratch, settings, &chosen));
   job_phase(job, "words");
   TRY(scan(&census, files, &budget));
   TRY(choose_words(&census, &scratch, &chosen));

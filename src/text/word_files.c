@@ -1,45 +1,31 @@
 #include "text/word_files.h"
 
-#include <strings.h>
-
 #include "io/hdf5/anndata_read.h"
-#include "io/lines/fields.h"
+#include "io/lines/header.h"
+#include "io/lines/text.h"
 #include "io/output.h"
 #include "text/forms.h"
 
-#define TSV_HEADER "word\tcount"
-
-static Status read_whole(Stream *stream, const char *path) {
-  int descriptor = -1;
-  TRY(corpus_file_open(path, &descriptor));
-  TRY(stream_open(stream, corpus_file_name(path), descriptor, NULL));
-  for (int64_t wanted = 1 << 20; !stream->ended; wanted *= 2) TRY(stream_fill(stream, wanted));
-  return NULL;
-}
-
 // The text ends in a newline, and has padding on both sides.
-static Status load_text(Comm *comm, Arena *arena, const char *path, char **text, int64_t *length) {
+static Status load_text(Comm *comm, Arena *arena, const char *path, Encoding encoding, char **text,
+                        int64_t *length) {
   __attribute__((cleanup(stream_close))) Stream stream = {0};
-  if (comm->rank == 0) TRY(read_whole(&stream, path));
-  *length = stream.length;
+  Span loaded = {0};
+  if (comm->rank == 0) TRY(input_load(&stream, path, encoding, &loaded));
+  *length = (int64_t)loaded.length;
   TRY(comm_broadcast(comm, length, sizeof *length));
   char *padded = NEW(arena, char, *length + 2 * WORD_PADDING);
   TRY(arena_status(arena));
   *text = padded + WORD_PADDING;
-  if (stream.length) memcpy(*text, stream.bytes, stream.length);
-  TRY(comm_broadcast(comm, *text, *length));
-  if (memcmp(*text, BYTE_ORDER_MARK, BYTE_ORDER_MARK_BYTES) == 0) memset(*text, ' ', BYTE_ORDER_MARK_BYTES);
-  size_t valid = utf8_valid_bytes((Span){*text, (size_t)*length});
-  if ((int64_t)valid == *length) return NULL;
-  return REFUSE("%s, line %lld: a list of words has to be UTF-8 text", path,
-                (long long)newlines_in((Span){*text, valid}) + 1);
+  if (loaded.length) memcpy(*text, loaded.bytes, loaded.length);
+  return comm_broadcast(comm, *text, *length);
 }
 
 Status stop_words_read(Comm *comm, Arena *arena, const TextSettings *settings, WordList *list) {
   char *text = NULL;
   int64_t length = 0;
   uint8_t *kinds = NULL;
-  TRY(load_text(comm, arena, settings->stop_words, &text, &length));
+  TRY(load_text(comm, arena, settings->stop_words, settings->words_encoding, &text, &length));
   *list = (WordList){.words = NEW(arena, Span, length / 2 + 1)};
   TRY(character_kinds(arena, settings->rule, &kinds));
   for (const uint8_t *at = (const uint8_t *)text; at < (const uint8_t *)text + length; at++)
@@ -58,21 +44,53 @@ static size_t unescape(char *word, size_t length) {
   return kept;
 }
 
-static Status read_lines(Comm *comm, Arena *arena, const char *path, WordList *list) {
-  char *text = NULL;
-  int64_t length = 0;
-  TRY(load_text(comm, arena, path, &text, &length));
-  list->words = NEW(arena, Span, length / 2 + 1);
-  TRY(arena_status(arena));
-  char *at = text + strspn(text, " \t\r\n");
-  bool is_table =
-      strcspn(at, "\r\n") == strlen(TSV_HEADER) && strncasecmp(at, TSV_HEADER, strlen(TSV_HEADER)) == 0;
-  if (is_table) at += strlen(TSV_HEADER);
+static void take_first_words(char *at, bool are_escaped, WordList *list) {
   while (*(at += strspn(at, " \t\r\n"))) {
     size_t bytes = strcspn(at, " \t\r\n"), line = strcspn(at, "\r\n");
-    list->words[list->count++] = (Span){at, is_table ? unescape(at, bytes) : bytes};
+    list->words[list->count++] = (Span){at, are_escaped ? unescape(at, bytes) : bytes};
     at += line;
   }
+}
+
+static Status take_column(const char *path, Span text, const Sample *sample, int column, WordList *list) {
+  Record record;
+  for (const char *at = sample->rows->end, *end = text.bytes + text.length, *next = NULL; at < end;
+       at = next) {
+    next = record_split(at, end, sample->separator, &record);
+    if (next && !record.count) continue;
+    if (!next || column >= record.count || !record.fields[column].text.length)
+      return failure_at_line(path, line_at(text.bytes, at),
+                             next ? REFUSE("the word is missing") : REFUSE("a quote is not closed"));
+    Field word = record.fields[column];
+    list->words[list->count++] = field_unquoted(word, (char *)word.text.bytes, word.text.length);
+  }
+  return NULL;
+}
+
+static bool has_counts(const Row *header) {
+  return header_find(header, (Heading){" count counts frequency freq ", NULL}) != ABSENT;
+}
+
+static Status read_lines(Comm *comm, Arena *arena, const char *path, Encoding encoding, WordList *list) {
+  SCOPED Arena scratch = {0};
+  Sample sample;
+  char *text = NULL;
+  int64_t length = 0;
+  TRY(load_text(comm, arena, path, encoding, &text, &length));
+  list->words = NEW(arena, Span, length / 2 + 1);
+  TRY(arena_status(arena));
+  // Old Macs end a line with a carriage return alone.
+  for (char *at = text; (at = strchr(at, '\r')); at++)
+    if (at[1] != '\n') *at = '\n';
+  const char *last = memrchr(text, '\n', smaller(TEXT_HEAD_BYTES, length));
+  TRY(sample_open(&sample, &scratch, (Span){text, last ? (size_t)(last + 1 - text) : 0}, 0));
+  sample_skip_comments(&sample);
+  int column = header_find_words(&sample, has_counts);
+  // In the table that lode writes, a quote is a character like any other.
+  bool is_own = column == 0 && sample.separator == '\t' && *sample.rows->start != '"';
+  if (column != ABSENT && !is_own)
+    return take_column(path, (Span){text, (size_t)length}, &sample, column, list);
+  take_first_words(is_own ? (char *)sample.rows->end : text, is_own, list);
   return NULL;
 }
 
@@ -90,11 +108,13 @@ static Status read_stored(Arena *arena, const char *path, WordList *list) {
   return NULL;
 }
 
-Status vocabulary_file_read(Comm *comm, Arena *arena, const char *path, WordList *list) {
+Status vocabulary_file_read(Comm *comm, Arena *arena, const TextSettings *settings, WordList *list) {
+  const char *path = settings->vocabulary;
   *list = (WordList){0};
   if (has_extension(path, ".csv"))
     return REFUSE("%s: CSV does not keep words exactly; give --vocab a .tsv, .txt or .h5 file", path);
-  TRY(is_hdf5(path) ? read_stored(arena, path, list) : read_lines(comm, arena, path, list));
+  TRY(is_hdf5(path) ? read_stored(arena, path, list)
+                    : read_lines(comm, arena, path, settings->words_encoding, list));
   if (!list->count) return REFUSE("%s: the vocabulary has no words", path);
   for (int64_t i = 0; i < list->count; i++)
     if (list->words[i].length > STORED_BYTES_LIMIT)

@@ -64,9 +64,9 @@ def test_a_record_is_one_document(lode):
 @pytest.mark.parametrize(("ranks", "pack"), [(0, bytes), (3, bytes), (3, gzip.compress)])
 def test_invalid_text_is_located(device, ranks, pack):
     write("first", "fine\n" * 50)
-    write("second", pack("\ufeff".encode() + b"word " * 20000 + b"caf\xe9 " + b"word " * 9000))
+    write("second", pack("\ufeff".encode() + b"word\n" * 20000 + b"caf\xe9 " + b"word " * 9000))
     arguments = ["text", "cooccur", "first", "second", "--memory", "1M", "-o", "out.h5"]
-    device.refuses(arguments, "second, offset 100006:", "--encoding", "--skip-invalid", ranks=ranks)
+    device.refuses(arguments, "second, line 20001:", "--encoding", "--skip-invalid", ranks=ranks)
     assert sorted(os.listdir()) == ["first", "second"]
 
 
@@ -94,10 +94,10 @@ def test_refusals(lode):
         (["empty"], "holds no files"),
         (["folder", "-o", "folder/v.tsv"], "also an input"),
         ([write("cut.gz", gzip.compress(TEXT.encode())[:-100])], "cut off"),
-        ([write("wide", "plain".encode("utf-16-le"))], "wide, offset 1: this is not UTF-8"),
+        ([write("wide", "plain".encode("utf-16-le"))], "wide, line 1: this is not UTF-8"),
         ([write("c.jsonl", '{"t": "a"}\n{"u": "b"}\n')], "--field"),
-        (["c.jsonl", "--field", "t"], 'offset 11: the record has no text in a field "t"'),
-        ([write("two", '{"t": "a"} {"t": "b"}'), "--field", "t"], "offset 0: the line is not one JSON object"),
-        ([write("latin", b'{"t": "\xe9"}'), "--field", "t"], "offset 7: this is not UTF-8"),
+        (["c.jsonl", "--field", "t"], 'line 2: the record has no text in a field "t"'),
+        ([write("two", '{"t": "a"} {"t": "b"}'), "--field", "t"], "line 1: the line is not one JSON object"),
+        ([write("latin", b'{"t": "\xe9"}'), "--field", "t"], "line 1: this is not UTF-8"),
     ]:
         lode.refuses(["text", "vocab", *arguments], phrase)

@@ -112,7 +112,7 @@ def test_a_file_of_several_blocks(lode, form):
         ("v.vec", "a 1 2\nb 1 2 3\n", "line 2: there are more numbers"),
         ("v.vec", "a 1 2\nb 1 nan\n", 'line 2: "nan" is not a finite number'),
         ("v.vec", "a 1 2\nb 1 1e39\n", "too large"),
-        ("v.vec", b"a 1 2\n\xe9 1 2\n", "line 2: the word is not UTF-8"),
+        ("v.vec", b"a 1 2\n\xe9 1 2\n", "line 2: this is not UTF-8 text; name its encoding"),
         ("v.vec", TEXT.encode("utf-16"), "line 1: this is not UTF-8"),
         ("v.vec", "99999999999 2\na 1 2\n", "promises 99999999999 words, and it has 1"),
         ("v.vec", "1 99999999999\na 1 2\n", "1 to 65536 dimensions"),

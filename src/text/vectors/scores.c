@@ -2,10 +2,8 @@
 
 #include <stdlib.h>
 
-#include "core/utf8.h"
-#include "io/lines/corpus_files.h"
 #include "io/lines/fields.h"
-#include "io/lines/stream.h"
+#include "io/lines/plain.h"
 
 #define BLANKS " \t\r"
 
@@ -24,25 +22,17 @@ static Status open_section(Arena *arena, Questions *questions, const char *name)
   return arena_status(arena);
 }
 
-static Status parse_questions(Arena *arena, const Stream *stream, Questions *questions) {
+static Status parse_questions(Arena *arena, const Stream *stream, Span all, Questions *questions) {
   SCOPED Arena scratch = {0};
-  char *at = stream->bytes, *end = at + stream->length;
-  int64_t lines = newlines_in((Span){at, (size_t)stream->length}), count = 0;
+  char *at = (char *)all.bytes, *end = at + all.length;
+  int64_t lines = newlines_in(all), count = 0;
   Span *words = NEW(&scratch, Span, lines * QUESTION_WORDS);
   *questions = (Questions){.sections = NEW(arena, Section, lines)};
   TRY(status_first(arena_status(&scratch), arena_status(arena)));
-  if (end - at > BYTE_ORDER_MARK_BYTES && !memcmp(at, BYTE_ORDER_MARK, BYTE_ORDER_MARK_BYTES))
-    at += BYTE_ORDER_MARK_BYTES;
   for (long long line = 1; at < end; line++) {
     char *text = at, *newline = memchr(at, '\n', end - at);
     size_t length = newline - text;
-    if (utf8_valid_bytes((Span){text, length}) < length)
-      return REFUSE("%s, line %lld: this is not UTF-8 text; name its encoding with --encoding", stream->path,
-                    line);
     *newline = '\0';
-    const char *carriage = strchr(text, '\r');
-    if (carriage && carriage[strspn(carriage, BLANKS)])
-      return REFUSE("%s: lines end in a bare carriage return; save the file with LF or CRLF", stream->path);
     at = newline + 1;
     text += strspn(text, BLANKS);
     int64_t fields = split(text, words + count);
@@ -64,11 +54,10 @@ static Status parse_questions(Arena *arena, const Stream *stream, Questions *que
 
 Status questions_read(Arena *arena, const char *path, const char *encoding, Questions *questions) {
   __attribute__((cleanup(stream_close))) Stream stream = {0};
-  int descriptor = -1;
-  TRY(corpus_file_open(path, &descriptor));
-  TRY(stream_open(&stream, corpus_file_name(path), descriptor, encoding));
-  for (int64_t wanted = 1 << 20; !stream.ended; wanted *= 2) TRY(stream_fill(&stream, wanted));
-  return parse_questions(arena, &stream, questions);
+  Span text;
+  TRY(input_load(&stream, path, (Encoding){encoding, ENCODING_OPTION}, &text));
+  TRY(check_line_ends(stream.path, text));
+  return parse_questions(arena, &stream, text, questions);
 }
 
 Status questions_answer(Device *device, const WordVectors *vectors, const Lookup *lookup,
