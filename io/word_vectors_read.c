@@ -93,7 +93,7 @@ static Span take_field(Span *line) {
 
 // Leaves the word in `line`. That may have spaces in it, as some of GloVe's published vectors do, so the
 // numbers are taken from the end. Returns NULL or the fault, which follows `culprit` unless that is empty.
-static const char *parse_line(Span *line, int width, float *values, Span *culprit) {
+static inline const char *parse_line(Span *line, int width, float *values, Span *culprit) {
   double number = 0;
   for (int k = width - 1; k >= 0; k--) {
     Span field = take_field(line);

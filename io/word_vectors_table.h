@@ -24,5 +24,6 @@ const char *vector_table_parse(const VectorTable *table, Span *line, float *valu
 static inline const char *coordinate_parse(Span text, bool comma_is_certain, float *value) {
   double number = 0;
   const char *fault = number_parse(text, comma_is_certain, &number);
-  return fault || isfinite(*value = (float)number) ? fault : "is too large for single precision";
+  if (fault) return fault;
+  return isfinite(*value = (float)number) ? NULL : "is too large for single precision";
 }

@@ -59,7 +59,8 @@ static Status add_setting(const Reading *reading, Span column, Field field, int3
 }
 
 // For a cell that is not empty.
-static Status add_cell(const Reading *reading, int column, Field field, Cursor *cursor) {
+__attribute__((always_inline)) static inline Status add_cell(const Reading *reading, int column, Field field,
+                                                             Cursor *cursor) {
   const BasketFormat *format = &reading->format;
   int32_t *next = cursor->codes + cursor->length;
   if (format->layout == LAYOUT_PAIRS) {
@@ -132,11 +133,11 @@ static bool read_numbers(NameTable *items, int separator, Cursor *cursor) {
   return ended;
 }
 
-static Status read_record(const Reading *reading, Cursor *cursor) {
+__attribute__((always_inline)) static inline Status read_record(const Reading *reading, bool is_basket,
+                                                                Cursor *cursor) {
   const BasketFormat *format = &reading->format;
-  if (format->layout == LAYOUT_BASKETS && read_numbers(reading->items, format->separator, cursor))
-    return NULL;
-  if (starts_with_line(cursor->at, cursor->end, format->header_line)) {
+  if (is_basket && read_numbers(reading->items, format->separator, cursor)) return NULL;
+  if (!is_basket && starts_with_line(cursor->at, cursor->end, format->header_line)) {
     cursor->at += format->header_line.length;
     cursor->lines = (int)newlines_in(format->header_line);
     return NULL;
@@ -144,8 +145,9 @@ static Status read_record(const Reading *reading, Cursor *cursor) {
   if (format->layout == LAYOUT_PAIRS) cursor->codes[0] = cursor->codes[1] = -1;
   for (int column = 0;; column++) {
     Field field;
-    if (!(cursor->at = field_read(cursor->at, cursor->end, format->separator, &field, &cursor->lines)))
-      return REFUSE("a quote is not closed");
+    const char *after = field_read(cursor->at, cursor->end, format->separator, &field, &cursor->lines);
+    if (!after) return REFUSE("a quote is not closed");
+    cursor->at = after;
     if (field.text.length) {
       cursor->is_blank = false;
       TRY(add_cell(reading, column, field, cursor));
@@ -155,8 +157,8 @@ static Status read_record(const Reading *reading, Cursor *cursor) {
   }
 }
 
-static Status read_block(void *context, int64_t index, Span bytes) {
-  Reading *reading = context;
+__attribute__((always_inline)) static inline Status read_records(Reading *reading, bool are_baskets,
+                                                                 int64_t index, Span bytes) {
   const Block *block = &reading->text->blocks[index];
   Words *words = &reading->codes[omp_get_thread_num()].words;
   // A cell that is not empty takes two bytes with its separator.
@@ -165,7 +167,7 @@ static Status read_block(void *context, int64_t index, Span bytes) {
   int64_t used = 0, line = block->first_line;
   for (const char *at = bytes.bytes, *end = at + bytes.length; at < end;) {
     Cursor cursor = {at, end, codes + used, .lines = 1, .is_blank = true};
-    Status status = read_record(reading, &cursor);
+    Status status = read_record(reading, are_baskets, &cursor);
     if (status) return failure_at_line(reading->text->path, line, status);
     count += !cursor.is_blank;
     used += cursor.length;
@@ -174,6 +176,13 @@ static Status read_block(void *context, int64_t index, Span bytes) {
     at = cursor.at;
   }
   return bundles_put(reading->bundles, index, codes, used, count);
+}
+
+// Baskets get a loop of their own, which the checks of a table's lines do not slow.
+static Status read_block(void *context, int64_t index, Span bytes) {
+  Reading *reading = context;
+  return reading->format.layout == LAYOUT_BASKETS ? read_records(reading, true, index, bytes)
+                                                  : read_records(reading, false, index, bytes);
 }
 
 static Status read_batch(Reading *reading) {
