@@ -47,18 +47,24 @@ def killed_often(lode, arguments, output, check, kills=100, seed=1):
 
     `check` judges the output whenever there is one. Returns how many of the finished runs had resumed.
     """
-    moments, output = random.Random(seed), Path(output)
+    moments, output, state = random.Random(seed), Path(output), Path(CHECKPOINT[1])
     started = time.monotonic()
     lode(*arguments, *ALWAYS)
     whole = time.monotonic() - started
     resumed = 0
-    while kills or Path(CHECKPOINT[1]).exists():
+    # On a busy machine all the moments may miss the saves. Then further kills wait for one.
+    for _ in range(100 * kills):
+        resumes = state.exists()
+        if kills <= 0 and resumed and not resumes:
+            break
         output.unlink(missing_ok=True)
-        resumes = Path(CHECKPOINT[1]).exists()
         process = lode.start(*arguments, *ALWAYS)
-        if kills:
+        if kills > 0:
             time.sleep(moments.uniform(0, 0.7 * whole))
-            os.killpg(process.pid, signal.SIGKILL)
+        while kills <= 0 and process.poll() is None and not state.exists():
+            time.sleep(0.0002)
+        if kills > 0 or not resumes:
+            process.kill()
         _, complaint = process.communicate(timeout=300)
         assert process.returncode in (0, -signal.SIGKILL), complaint
         kills -= process.returncode != 0
@@ -66,6 +72,7 @@ def killed_often(lode, arguments, output, check, kills=100, seed=1):
         if output.exists():
             check(output)
             resumed += resumes
+    assert kills <= 0
     return resumed
 
 
