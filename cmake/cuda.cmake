@@ -5,9 +5,11 @@ if(LODE_CUDA)
 endif()
 
 if(LODE_CUDA AND CMAKE_CUDA_COMPILER)
-  if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
-    # Other GPUs compile the nearest virtual architecture when they first run it.
-    set(CMAKE_CUDA_ARCHITECTURES 75-virtual 80 90-real CACHE STRING "")
+  if(DEFINED ENV{CUDAARCHS})
+    set(CMAKE_CUDA_ARCHITECTURES "$ENV{CUDAARCHS}" CACHE STRING "")
+  elseif(NOT DEFINED CMAKE_CUDA_ARCHITECTURES)
+    # Machine code serves its own major version, and later GPUs compile the PTX of 9.0 when they first run it.
+    set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 90)
   endif()
   enable_language(CUDA)
   find_package(CUDAToolkit 11.8 REQUIRED)
@@ -22,7 +24,6 @@ if(LODE_CUDA AND CMAKE_CUDA_COMPILER)
   target_compile_definitions(lode-cuda PRIVATE LODE_LOWEST_CAPABILITY=${lowest})
   target_link_libraries(lode-cuda PRIVATE settings CUDA::cudart_static OpenMP::OpenMP_C)
   set_target_properties(lode-cuda PROPERTIES PREFIX "" LINKER_LANGUAGE CUDA)
-  install(TARGETS lode-cuda DESTINATION lib/lode)
 
   file(GLOB single_sources CONFIGURE_DEPENDS gpu/cuda/*/*.cu src/*/table.c)
   set(double_sources ${single_sources})

@@ -18,7 +18,6 @@ file(GLOB runtime CONFIGURE_DEPENDS gpu/opencl/*.c)
 add_library(lode-opencl MODULE ${runtime} src/core/cache.c)
 target_link_libraries(lode-opencl PRIVATE opencl_settings Threads::Threads ${CMAKE_DL_LIBS})
 set_target_properties(lode-opencl PROPERTIES PREFIX "")
-install(TARGETS lode-opencl DESTINATION lib/lode)
 
 file(GLOB single_sources CONFIGURE_DEPENDS gpu/opencl/*/*.c)
 set(double_sources ${single_sources})

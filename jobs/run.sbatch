@@ -4,7 +4,8 @@
 #
 #   sbatch --nodes 4 --gpus-per-node 4 --cpus-per-gpu 8 jobs/run.sbatch factor train ratings.h5 -o model.h5
 #
-# The program is $LODE, else build/lode in the folder of submission, else the one on the PATH.
+# The program is $LODE, else build/lode in the folder of submission, else the one installed with this script,
+# else the one on the PATH, else the one built in this script's checkout.
 # Resources, account, partition and time are sbatch's own options; the ranks share the cores they are given.
 # The site file, $LODE_SITE or ~/.config/lode/site.sh, is sourced first if there is one: it loads modules.
 #SBATCH --job-name=lode
@@ -16,15 +17,24 @@ if [[ -n ${LODE_SITE:-} || -e $site ]]; then source "$site" || exit 2; fi
 set -euo pipefail
 readonly STOPPED=75
 
-if [[ -n ${LODE:-} ]]; then
-  lode=$LODE
-elif [[ -x ${SLURM_SUBMIT_DIR:-.}/build/lode ]]; then
-  lode=${SLURM_SUBMIT_DIR:-.}/build/lode
-elif ! lode=$(command -v lode); then
-  echo "run.sbatch: lode is not in build/ or on the PATH; set LODE, or run jobs/setup" >&2
-  exit 2
-fi
 [[ -n ${SLURM_JOB_ID:-} ]] || { echo "run.sbatch: submit this with sbatch" >&2 && exit 2; }
+
+lode=${LODE:-}
+if [[ -z $lode ]]; then
+  # This is a copy in the spool folder. Slurm names the original, and some versions add its arguments.
+  script=$(squeue --noheader --jobs "$SLURM_JOB_ID" --format %o | head -n 1) || true
+  script=${script%" $*"}
+  [[ $script == /* ]] || script=${SLURM_SUBMIT_DIR:-.}/$script
+  here=$(dirname "$(realpath -m -- "$script")")
+  case $here in
+    */share/lode/jobs) places=("${here%/share/lode/jobs}/bin/lode" lode) ;;
+    *) places=(lode "$here/../build/lode") ;;
+  esac
+  for place in "${SLURM_SUBMIT_DIR:-.}/build/lode" "${places[@]}"; do
+    if lode=$(command -v "$place"); then break; fi
+  done
+fi
+[[ -n $lode ]] || { echo "run.sbatch: lode is not in build/, with this script or on the PATH; set LODE" >&2 && exit 2; }
 
 # An exclusive job is given all of a node's GPUs, so the number asked for comes first. It may be TYPE:COUNT.
 gpus=${SLURM_GPUS_PER_NODE:-${SLURM_GPUS_ON_NODE:-0}}

@@ -11,8 +11,12 @@ set -euo pipefail
 refuse() { echo "${0##*/}: $*" >&2 && exit 2; }
 usage() { sed -n '2,/^[^#]/s/^# \?//p' "$0"; }
 
-if [[ -z ${LODE:-} && -x $here/../build/lode ]]; then LODE=$here/../build/lode; fi
-LODE=$(command -v "${LODE:-lode}") || refuse "lode is not in build/ or on the PATH; set LODE, or run jobs/setup"
+case $here in
+  */share/lode/jobs) own=${here%/share/lode/jobs}/bin/lode ;;
+  *) own=$here/../build/lode ;;
+esac
+if [[ -z ${LODE:-} && -x $own ]]; then LODE=$own; fi
+LODE=$(command -v "${LODE:-lode}") || refuse "lode is not at $own or on the PATH; build it, or set LODE"
 LODE=$(realpath "$LODE")
 export LODE
 
