@@ -183,6 +183,14 @@ def test_a_batch_job_runs_the_lode_that_it_was_installed_with(installed, slurm, 
     assert json.loads(Path("the run.json").read_text())["ranks"] == 2
 
 
+@pytest.mark.skipif(bool(shutil.which("lode")), reason="a lode on the PATH goes first")
+def test_a_batch_job_finds_the_build_of_its_checkout(slurm):
+    shutil.copytree(ROOT / "jobs", "a checkout/jobs")
+    Path("a checkout/build").symlink_to(BUILD)
+    code, log = slurm("sbatch", "--wait", "a checkout/jobs/run.sbatch", "--version")
+    assert code == 0 and output_of(LODE, "--version") in log, log
+
+
 @pytest.fixture(scope="module")
 def helps():
     """Each command's --help."""
