@@ -144,10 +144,10 @@ def test_example(example, files, lode, has_gpu, request):
     if "--tune" in example:
         environment["XDG_CACHE_HOME"] = str(Path("cache").resolve())
     outputs = [Path(name) for name in re.findall(r"(?:-o |--report |>)(\w\S*)", example)]
-    before = [path.exists() and path.stat().st_ino for path in outputs]
+    before = [path.exists() and path.stat().st_mtime_ns for path in outputs]
     command = ["bash", "-euxo", "pipefail", "-c", example]
     done = subprocess.run(command, env=environment, stdin=subprocess.DEVNULL, capture_output=True, timeout=300)
     assert done.returncode == 0, done.stderr.decode()
     assert outputs or done.stdout
     for path, old in zip(outputs, before):
-        assert path.stat().st_size and path.stat().st_ino != old, path
+        assert path.stat().st_size and path.stat().st_mtime_ns != old, path
