@@ -4,6 +4,7 @@ project(lode VERSION 0.1.0 LANGUAGES C)
 option(LODE_CUDA "Build the CUDA module if a CUDA compiler is found" ON)
 option(LODE_STRICT "Treat warnings as errors" OFF)
 option(LODE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(LODE_FUZZ "Link the fuzzing harness with libFuzzer, as tests/fuzz/run does" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)

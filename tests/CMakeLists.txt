@@ -31,3 +31,15 @@ endif()
 find_program(LODE_PYTHON python3 HINTS /usr/bin)
 add_test(NAME command_line COMMAND ${LODE_PYTHON} -m pytest -q -rs ${CMAKE_CURRENT_SOURCE_DIR})
 set_tests_properties(command_line PROPERTIES ENVIRONMENT LODE=$<TARGET_FILE:lode> TIMEOUT 3600)
+
+# The fuzzing harness is lode with another main. Without LODE_FUZZ it runs one input, which the tests use.
+add_executable(fuzz EXCLUDE_FROM_ALL fuzz/fuzz.c $<TARGET_OBJECTS:lode>)
+target_compile_definitions(fuzz PRIVATE LODE_FUZZ=$<BOOL:${LODE_FUZZ}>)
+target_link_libraries(fuzz PRIVATE engine)
+target_link_options(fuzz PRIVATE -Wl,--wrap=main,--wrap=mmap)
+add_dependencies(test_programs fuzz)
+if(LODE_FUZZ)
+  execute_process(COMMAND ${CMAKE_C_COMPILER} -print-file-name=libclang_rt.fuzzer_no_main-${CMAKE_SYSTEM_PROCESSOR}.a
+                  OUTPUT_VARIABLE libfuzzer OUTPUT_STRIP_TRAILING_WHITESPACE)
+  target_link_libraries(fuzz PRIVATE ${libfuzzer} stdc++)
+endif()
