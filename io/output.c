@@ -15,23 +15,13 @@ bool has_extension(const char *path, const char *extension) {
          strcasecmp(path + strlen(path) - strlen(extension), extension) == 0;
 }
 
-static bool is_same_file(const struct stat *a, const struct stat *b) {
-  return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
-}
-
-static Status check_existing(Output *output, const struct stat *about, const char *const *inputs,
-                             int input_count) {
+static Status check_existing(Output *output, const struct stat *about) {
   struct stat other;
   if (S_ISDIR(about->st_mode)) return REFUSE("cannot write %s: it is a folder", output->path);
   if (access(output->path, W_OK) != 0) return REFUSE("cannot write %s: %s", output->path, strerror(errno));
   output->is_direct =
-      !S_ISREG(about->st_mode) || (fstat(STDOUT_FILENO, &other) == 0 && is_same_file(about, &other));
-  for (int i = 0; i < input_count && S_ISREG(about->st_mode); i++) {
-    if (!inputs[i] ||
-        (strcmp(inputs[i], "-") == 0 ? fstat(STDIN_FILENO, &other) : stat(inputs[i], &other)) != 0)
-      continue;
-    if (is_same_file(about, &other)) return REFUSE("cannot write %s: it is also an input", output->path);
-  }
+      !S_ISREG(about->st_mode) ||
+      (fstat(STDOUT_FILENO, &other) == 0 && about->st_dev == other.st_dev && about->st_ino == other.st_ino);
   // A link stays, and the file that it points to is replaced.
   if (!output->is_direct && !realpath(output->path, output->target))
     return REFUSE("cannot write %s: %s", output->path, strerror(errno));
@@ -50,10 +40,9 @@ static Status resolve_new(Output *output) {
                                              : REFUSE("cannot write %s: the path is too long", output->path);
 }
 
-static Status check_path(Output *output, const char *const *inputs, int input_count) {
+static Status check_path(Output *output) {
   struct stat about;
-  TRY(stat(output->path, &about) == 0 ? check_existing(output, &about, inputs, input_count)
-                                      : resolve_new(output));
+  TRY(stat(output->path, &about) == 0 ? check_existing(output, &about) : resolve_new(output));
   if (output->is_direct) return NULL;
   if (snprintf(output->draft, sizeof output->draft, "%s.part-XXXXXX", output->target) >=
       (int)sizeof output->draft)
@@ -66,12 +55,11 @@ static Status check_path(Output *output, const char *const *inputs, int input_co
   return NULL;
 }
 
-Status output_prepare(Output *output, Comm *comm, const char *path, const char *const *inputs,
-                      int input_count) {
+Status output_prepare(Output *output, Comm *comm, const char *path) {
   if (path && strcmp(path, "-") == 0) path = NULL;
   if (path && !*path) return REFUSE("an output's name is empty");
   *output = (Output){.path = path, .is_direct = !path};
-  if (path && comm->rank == 0) TRY(check_path(output, inputs, input_count));
+  if (path && comm->rank == 0) TRY(check_path(output));
   if (path) TRY(comm_broadcast(comm, output, sizeof *output));
   output->path = path;
   if (!output->is_direct) watch_draft(comm->watch, output->draft);

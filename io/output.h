@@ -15,10 +15,8 @@ typedef struct {
 // In any letter case. False for NULL.
 bool has_extension(const char *path, const char *extension);
 
-// Collective, before the work: refuses a path that cannot be written or is one of the inputs.
-// `path` may be NULL or "-" for standard output, and any of `inputs` may be NULL.
-Status output_prepare(Output *output, Comm *comm, const char *path, const char *const *inputs,
-                      int input_count);
+// Collective, before the work: refuses a path that cannot be written. NULL and "-" are standard output.
+Status output_prepare(Output *output, Comm *comm, const char *path);
 
 // The rest is for rank 0. Puts the finished draft in the target's place, or removes it after a failure.
 Status output_conclude(const Output *output, Status status);

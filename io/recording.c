@@ -133,12 +133,12 @@ static Status open_audio(Recorder *recorder, const Output *output) {
                       &(AudioShape){form->length, form->channels, (int)lround(form->rate), form->bits});
 }
 
-static Status open_sigmf(Recorder *recorder, const Output *output, const char *input) {
+static Status open_sigmf(Recorder *recorder, const Output *output) {
   bool named_description = has_extension(output->path, "meta");
   const char *other = sigmf_path(&recorder->memory, output->path, !named_description);
   TRY(arena_status(&recorder->memory));
   Output *samples = &recorder->samples, *description = &recorder->description;
-  TRY(output_prepare(named_description ? samples : description, &(Comm){.size = 1}, other, &input, 1));
+  TRY(output_prepare(named_description ? samples : description, &(Comm){.size = 1}, other));
   *(named_description ? description : samples) = *output;
   // It is the samples that have to outlast the run.
   if (description->is_kept) {
@@ -150,10 +150,10 @@ static Status open_sigmf(Recorder *recorder, const Output *output, const char *i
   return writer_open(&recorder->writer, samples);
 }
 
-Status recorder_open(Recorder *recorder, const Output *output, const Form *form, const char *input) {
+Status recorder_open(Recorder *recorder, const Output *output, const Form *form) {
   const char *path = output->path;
   *recorder = (Recorder){.form = *form};
-  if (is_sigmf(path)) return open_sigmf(recorder, output, input);
+  if (is_sigmf(path)) return open_sigmf(recorder, output);
   if (is_audio(path)) return open_audio(recorder, output);
   recorder->is_npy = has_extension(path, ".npy");
   if (!recorder->is_npy && !is_raw(path) && !output->is_direct)

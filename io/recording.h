@@ -55,9 +55,8 @@ typedef struct {
   Arena memory;
 } Recorder;
 
-// The output's name gives the format. No file of it may replace `input`, which may be NULL. A kept output
-// is continued, unless it is audio.
-Status recorder_open(Recorder *recorder, const Output *output, const Form *form, const char *input);
+// The output's name gives the format. A kept output is continued, unless it is audio.
+Status recorder_open(Recorder *recorder, const Output *output, const Form *form);
 Status recorder_write(Recorder *recorder, int64_t count, const double *samples);
 // Always follows recorder_open, with the outcome so far.
 Status recorder_close(Recorder *recorder, Status status);

@@ -18,20 +18,17 @@ static const double IDENTIFY_AFTER = 60;
 
 typedef enum { CARRY_ON, IDENTIFY, SAVE, STOP } Verdict;
 
-static Status name_files(Checkpoint *checkpoint, const Subject *subject, Output *output) {
+static Status name_files(Checkpoint *checkpoint, Output *output) {
   Output file;
-  TRY(output_prepare(&file, &checkpoint->job->comm, checkpoint->options.path, subject->inputs,
-                     subject->input_count));
+  TRY(output_prepare(&file, &checkpoint->job->comm, checkpoint->options.path));
   if (file.is_direct)
     return REFUSE("a checkpoint has to be a plain file, and %s is not", checkpoint->options.path);
-  if (strcmp(file.target, output->target) == 0)
-    return REFUSE("cannot write %s: it is both the output and the checkpoint", output->path);
   Arena *memory = &checkpoint->memory;
   checkpoint->file = arena_format(memory, "%s", file.target);
-  checkpoint->previous = arena_format(memory, "%s.previous", file.target);
-  checkpoint->journals.folder = arena_format(memory, "%s.lode-parts", file.target);
+  checkpoint->previous = arena_format(memory, "%s" PREVIOUS_SUFFIX, file.target);
+  checkpoint->journals.folder = arena_format(memory, "%s" PARTS_SUFFIX, file.target);
   checkpoint->journals.draft =
-      output->is_direct ? "" : arena_format(memory, "%s.part-resume", output->target);
+      output->is_direct ? "" : arena_format(memory, "%s" KEPT_DRAFT_SUFFIX, output->target);
   TRY(arena_status(memory));
   // As long as the draft's own name was.
   snprintf(output->draft, sizeof output->draft, "%s", checkpoint->journals.draft);
@@ -128,7 +125,7 @@ Status checkpoint_open(Checkpoint *checkpoint, Job *job, const CheckpointOptions
   Comm *comm = &job->comm;
   job_phase(job, "checkpoint");
   TRY(identity_open(&checkpoint->identity, comm, &checkpoint->memory, subject));
-  TRY(name_files(checkpoint, subject, output));
+  TRY(name_files(checkpoint, output));
   if (comm->rank == 0) TRY(lock_folder(checkpoint));
   TRY(comm_agree(comm, NULL));
   TRY(resume(checkpoint));

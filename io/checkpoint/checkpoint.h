@@ -11,6 +11,11 @@
 #include "io/checkpoint/identity.h"
 #include "io/checkpoint/journals.h"
 
+// The side files: two after the checkpoint's name, and one after the output's.
+#define PREVIOUS_SUFFIX ".previous"
+#define PARTS_SUFFIX ".lode-parts"
+#define KEPT_DRAFT_SUFFIX ".part-resume"
+
 typedef struct {
   const char *path;          // NULL for no checkpoints.
   double every, time_limit;  // Seconds; NaN for the default, and for none.

@@ -32,6 +32,7 @@ typedef struct {
   int operand_count;
   Texts inputs;           // The operands, and the other files that options name for reading.
   Output output, report;  // Checked before the command runs.
+  Texts written;          // On rank 0: all the files that the command may replace or remove.
   Checkpoint checkpoint;
   bool can_resume;
   Depot depot;  // Has no room until call_open_depot.
@@ -58,6 +59,12 @@ extern const Command factor_train_command, factor_evaluate_command, factor_predi
 // Every command has RUN_OPTIONS.
 extern const Option RUN_OPTIONS[], TEXT_OPTIONS[], TABLE_OPTIONS[], COUNT_OPTIONS[], MEMORY_OPTIONS[],
     SCRATCH_OPTIONS[], CHECKPOINT_OPTIONS[];
+
+// Collective, before the command runs. Refuses to write a file twice over, or one that is read: an input, a
+// file of a folder of ratings, or the other half of a SigMF pair.
+Status call_prepare_outputs(Call *call);
+// Collective: the same for more inputs, which the command has found.
+Status call_protect_inputs(Call *call, const char *const *inputs, int64_t count);
 
 // For a command with CHECKPOINT_OPTIONS, before it reads anything long or records options of its own.
 // `inputs` lists every file that it reads; NULL stands for the call's.

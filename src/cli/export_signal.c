@@ -51,7 +51,7 @@ Status export_samples(Call *call) {
     Recorder recorder;
     Form form = {array.rows, (int)array.columns, array.element.parts,
                  .precision = element_precision(array.element), .is_matrix = true};
-    Status status = recorder_open(&recorder, &call->output, &form, NULL);
+    Status status = recorder_open(&recorder, &call->output, &form);
     return recorder_close(&recorder,
                           status ? status : copy_measurements(&call->memory, &array, NULL, &recorder));
   }

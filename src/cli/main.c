@@ -77,10 +77,7 @@ static Status run_parsed(Call *call, const Command *command, const Parsed *parse
   if (arguments->checkpoint.path) watch_defer_signals(job->comm.watch);
   TRY(arguments_settle_device(arguments));
   TRY(job_configure(job, &arguments->job));
-  TRY(output_prepare(&call->output, &job->comm, arguments->output, call->inputs.texts, call->inputs.count));
-  TRY(output_prepare(&call->report, &job->comm, arguments->report, call->inputs.texts, call->inputs.count));
-  if (!call->report.is_direct && strcmp(call->report.target, call->output.target) == 0)
-    return REFUSE("cannot write %s: it is both the output and the report", call->report.path);
+  TRY(call_prepare_outputs(call));
   options_record(&command->syntax, arguments, job->report.options);
   job_phase(job, "load");
   return conclude(call, command->run(call));

@@ -96,7 +96,7 @@ static Status read_duration(const Option *option, const char *text, double *seco
   return NULL;
 }
 
-static Status append(Arena *arena, Texts *list, const char *text) {
+Status texts_append(Arena *arena, Texts *list, const char *text) {
   if ((list->count & (list->count - 1)) == 0)
     list->texts = arena_resize(arena, list->texts, list->count, 2 * list->count + 1, sizeof text);
   TRY(arena_status(arena));
@@ -134,7 +134,7 @@ Status option_read(Arena *arena, const Option *option, const char *text, void *v
       return REFUSE("%s%s takes one of %s; not \"%s\"", dashes(option), option->name,
                     list_choices(arena, option, ", "), text);
     case OPTION_TEXTS:
-      return append(arena, value, text);
+      return texts_append(arena, value, text);
     case OPTION_NUMBERS:
       return read_numbers(arena, option, text, value);
     default:
@@ -170,9 +170,9 @@ static error_t take(int key, char *text, struct argp_state *state) {
   parser->parsed->wants_help |= key == KEY_HELP;
   parser->parsed->wants_version |= key == KEY_VERSION;
   if (option) parser->status = option_read(parser->arena, option, text, parser->values);
-  if (key == ARGP_KEY_ARG) parser->status = append(parser->arena, &parser->parsed->operands, text);
+  if (key == ARGP_KEY_ARG) parser->status = texts_append(parser->arena, &parser->parsed->operands, text);
   if (!parser->status && (key == ARGP_KEY_ARG || (option && option->kind == OPTION_INPUT)))
-    parser->status = append(parser->arena, &parser->parsed->inputs, text);
+    parser->status = texts_append(parser->arena, &parser->parsed->inputs, text);
   return parser->status ? EINVAL : 0;
 }
 

@@ -25,6 +25,9 @@ typedef struct {
   int count;
 } Texts;
 
+// To a list that only this function has added to.
+Status texts_append(Arena *arena, Texts *list, const char *text);
+
 typedef struct {
   double *numbers;
   int count;

@@ -32,8 +32,6 @@ Status call_open_checkpoint(Call *call, const Texts *inputs) {
   if (!inputs) inputs = &call->inputs;
   Subject subject = {call->command->name, decisive_options(call), inputs->texts, inputs->count};
   TRY(checkpoint_open(&call->checkpoint, call->job, options, &subject, &call->output));
-  if (options->path && strcmp(call->checkpoint.file, call->report.target) == 0)
-    return REFUSE("cannot write %s: it is both the report and the checkpoint", options->path);
   call->can_resume = true;
   return NULL;
 }

@@ -59,15 +59,13 @@ Status text_complete_settings(Call *call) {
 static Status list_corpus(Call *call, CorpusFiles *files) {
   const TextSettings *settings = &text_arguments(call)->settings;
   Comm *comm = &call->job->comm;
-  Output checked;
   TRY(corpus_files_list(comm, &call->memory, call->operands, call->operand_count,
                         settings->format.encoding != NULL, files));
   for (int64_t i = 0; i < files->count && !settings->format.field; i++)
     if (has_extension(files->paths[i], ".jsonl") || has_extension(files->paths[i], ".jsonl.gz"))
       return REFUSE("%s: JSON Lines need --field, to name the member that holds the text", files->paths[i]);
   // Only now are the files inside folders known.
-  TRY(output_prepare(&checked, comm, call->arguments->report, files->paths, (int)files->count));
-  return output_prepare(&checked, comm, call->arguments->output, files->paths, (int)files->count);
+  return call_protect_inputs(call, files->paths, files->count);
 }
 
 // A checkpoint is of every file that is read, so folders are listed first.

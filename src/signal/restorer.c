@@ -18,7 +18,7 @@ static Status open_original(Restorer *restorer, const char *path) {
   return NULL;
 }
 
-static Status open_output(Restorer *restorer, Checkpoint *checkpoint, Output *output, const char *original) {
+static Status open_output(Restorer *restorer, Checkpoint *checkpoint, Output *output) {
   Output *journal = &restorer->journal;
   if (checkpoint_is_on(checkpoint) && is_audio(output->path) && !output->is_direct) {
     *journal = (Output){journal->draft, .is_kept = true};
@@ -29,7 +29,7 @@ static Status open_output(Restorer *restorer, Checkpoint *checkpoint, Output *ou
     TRY(checkpoint_keep_output(checkpoint, output));
   }
   restorer->writes = true;
-  return recorder_open(&restorer->recorder, output, &restorer->problem->form, original);
+  return recorder_open(&restorer->recorder, output, &restorer->problem->form);
 }
 
 Status restorer_open(Restorer *restorer, Checkpoint *checkpoint, int64_t first, Output *output,
@@ -38,7 +38,7 @@ Status restorer_open(Restorer *restorer, Checkpoint *checkpoint, int64_t first, 
   if (original) TRY(open_original(restorer, original));
   const char *fault = fft_open(&restorer->fft, PRECISION_DOUBLE, spectrum_length(&problem->demodulator));
   if (fault) return FAIL("%s", fault);
-  if (output) TRY(open_output(restorer, checkpoint, output, original));
+  if (output) TRY(open_output(restorer, checkpoint, output));
   if (restorer->waiting.output) *restorer->energies = (Energies){0};
   if (restorer->waiting.output || !first) return NULL;
   restorer->recorder.position = restorer->samples =

@@ -94,8 +94,8 @@ Status sample_recording(Job *job, Recording *recording, const Demodulator *demod
   if (is_raw(output->path) || output->is_direct) {
     Recorder stream;
     sampling.stream = &stream;
-    Status status = recorder_open(
-        &stream, output, &(Form){.length = -1, .channels = demodulator->rate, .parts = form->parts}, NULL);
+    Status status = recorder_open(&stream, output,
+                                  &(Form){.length = -1, .channels = demodulator->rate, .parts = form->parts});
     return recorder_close(&stream, status ? status : sample_frames(&sampling));
   }
   Comm alone = {.size = 1};
