@@ -136,7 +136,8 @@ const char *time_parse(Span text, DateOrder order, double *seconds) {
     return order == DATES_DAY_FIRST ? "is no date with the day first; see --date-order"
                                     : "is no date with the month first; see --date-order";
   rest = parse_any(rest, clocks, LENGTH(clocks), &time);
-  double fraction = *rest == '.' ? strtod(rest, (char **)&rest) : 0;
+  bool has_fraction = *rest == '.' && !strpbrk(rest, "eE");
+  double fraction = has_fraction ? strtod(rest, (char **)&rest) : 0;
   if (*parse_any(rest, zones, LENGTH(zones), &time)) return refusal;
   long zone = time.tm_gmtoff;
   *seconds = (double)(timegm(&time) - zone) + fraction;
