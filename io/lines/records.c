@@ -21,6 +21,8 @@ static Status refuse_cell(const RecordReader *reader, Role role, Span text, cons
 }
 
 static Status refuse_missing(const RecordReader *reader, const Record *record, Role role) {
+  if (reader->layout.fields[role] >= FIELD_LIMIT)
+    return REFUSE("only the first %d fields can be used, and --columns names a later one", FIELD_LIMIT);
   int field = reader->layout.fields[role];
   const char *word = role_word(reader->options->topic, role);
   if (field == ABSENT) return REFUSE("there is no column for the %s", word);
