@@ -9,7 +9,7 @@
 #include "io/lines/json_lines.h"
 #include "io/scratch.h"
 
-enum { LEAST_FILL = 64 << 10 };
+enum { LEAST_FILL = 64 << 10, JSON_LINE_LIMIT = 256 << 20 };
 
 static int64_t bytes_behind(const Feed *feed, const FeedPart *part) {
   return smaller(FEED_MARGIN, part->begin - feed->list->files[part->file].start);
@@ -55,11 +55,14 @@ static Status refill(Feed *feed, const FeedPart *part, int64_t wanted) {
   feed->taken = feed->ready = 0;
   if (feed->offset >= feed->end) return NULL;
   advance_marks(feed, part);
-  for (wanted = larger(wanted, LEAST_FILL); !feed->ready; wanted *= 2) {
+  for (wanted = larger(wanted, LEAST_FILL); !feed->ready; wanted = smaller(2 * wanted, JSON_LINE_LIMIT)) {
     TRY(stream_fill(stream, wanted));
     const char *newline = memrchr(stream->bytes, '\n', stream->length);
     feed->ready = !feed->format.field ? stream->length : newline ? newline + 1 - stream->bytes : 0;
     if (stream->ended) break;
+    if (!feed->ready && stream->length >= JSON_LINE_LIMIT)
+      return REFUSE("%s, offset %lld: the line is longer than %d MB; --field needs one record on each",
+                    stream->path, (long long)feed->offset, JSON_LINE_LIMIT >> 20);
   }
   if (!feed->format.field) return NULL;
   if (feed->ready > feed->end - feed->offset)
