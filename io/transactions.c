@@ -119,6 +119,8 @@ static int64_t keep_required(const Transactions *transactions, int32_t *words, i
 
 static int64_t decode(const void *context, int32_t *words, int64_t length) {
   const Transactions *transactions = context;
+  // Renumbering reads the first name's number at every end.
+  if (!transactions->names.count) return length;
   if (transactions->by_code) renumber(words, length, transactions->by_code);
   if (transactions->renamed) renumber(words, length, transactions->renamed);
   return transactions->required_count ? keep_required(transactions, words, length) : length;

@@ -96,8 +96,8 @@ Status kept_get_spellings(KeptTokens *kept, Arena *arena, const Reading *reading
 
 Status kept_get_places(KeptTokens *kept, Arena *arena, int64_t shelf, int32_t **places) {
   *places = kept->words;
-  for (const Reading *reading = kept->earlier; reading < kept->earlier + kept->earlier_count; reading++)
-    if (reading->shelf == shelf) return get_words(kept, arena, reading, (char **)places);
+  for (int64_t i = 0; i < kept->earlier_count; i++)
+    if (kept->earlier[i].shelf == shelf) return get_words(kept, arena, &kept->earlier[i], (char **)places);
   return NULL;
 }
 

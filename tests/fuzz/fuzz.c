@@ -14,14 +14,14 @@
 #include "cli/command.h"
 #include "core/names.h"
 #include "io/lines/numbers.h"
+#include "text/forms.h"
 
 enum { MOST_ARGUMENTS = 64, MOST_INPUT_BYTES = 1 << 20, MOST_MAPPED_BYTES = 1 << 30 };
 
 // The linker's --wrap gives these their meaning.
-int __real_main(int argc, char **argv);
-int __wrap_main(int argc, char **argv);
-void *__real_mmap(void *address, size_t bytes, int protection, int flags, int descriptor, off_t offset);
-void *__wrap_mmap(void *address, size_t bytes, int protection, int flags, int descriptor, off_t offset);
+int __real_main(int argc, char **argv), __wrap_main(int argc, char **argv);
+__typeof__(mmap) __real_mmap, __wrap_mmap;
+__typeof__(character_kinds) __real_character_kinds, __wrap_character_kinds;
 int LLVMFuzzerRunDriver(int *argc, char ***argv, int (*test)(const uint8_t *bytes, size_t size));
 
 // libFuzzer passes no context.
@@ -39,6 +39,15 @@ static void require(bool holds) {
 void *__wrap_mmap(void *address, size_t bytes, int protection, int flags, int descriptor, off_t offset) {
   require(bytes <= MOST_MAPPED_BYTES);
   return __real_mmap(address, bytes, protection, flags, descriptor, offset);
+}
+
+// Making this table would take nine tenths of a run. All of a target's runs have one rule.
+Status __wrap_character_kinds(Arena *arena, int rule, uint8_t **kinds) {
+  static Arena keeper;
+  static uint8_t *table;
+  if (!table) TRY(__real_character_kinds(&keeper, rule, &table));
+  *kinds = table;
+  return NULL;
 }
 
 static void try_number(Span input, const char *text) {
