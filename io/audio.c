@@ -3,6 +3,9 @@
 #include <dlfcn.h>
 #include <sndfile.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #define SNDFILE_FUNCTIONS(each)                                                                           \
   each(sf_open_fd) each(sf_close) each(sf_error) each(sf_strerror) each(sf_command) each(sf_format_check) \
@@ -44,7 +47,41 @@ static int bits_of(int format) {
   }
 }
 
+// Where a WAV file's header says that the samples end, or 0. A program that wrote to a pipe could not know,
+// and has left a size near 2^31 or 2^32.
+static double claimed_end(int descriptor) {
+  enum { FIRST_CHUNK = 12, MOST_CHUNKS = 256, NEAR = 1 << 17 };
+  struct {
+    char name[4];
+    uint32_t size;
+  } chunk;
+  uint64_t wide_sizes[2] = {0, 0};  // RF64's, of the file and of the samples.
+  if (pread(descriptor, &chunk, sizeof chunk, 0) != sizeof chunk ||
+      (memcmp(chunk.name, "RIFF", 4) != 0 && memcmp(chunk.name, "RF64", 4) != 0))
+    return 0;
+  int64_t at = FIRST_CHUNK;
+  for (int i = 0; i < MOST_CHUNKS && pread(descriptor, &chunk, sizeof chunk, at) == sizeof chunk; i++) {
+    at += sizeof chunk;
+    if (memcmp(chunk.name, "ds64", 4) == 0 && pread(descriptor, wide_sizes, sizeof wide_sizes, at) < 0) break;
+    bool is_unknown = chunk.size > NEAR && (chunk.size + NEAR) % (1U << 31) < 2 * NEAR;
+    if (memcmp(chunk.name, "data", 4) == 0)
+      return (double)at + (double)(is_unknown ? wide_sizes[1] : chunk.size);
+    at += (int64_t)chunk.size + chunk.size % 2;
+  }
+  return 0;
+}
+
+// libsndfile would take the file for a shorter recording.
+static Status check_whole(int descriptor, const char *path) {
+  struct stat about;
+  double end = claimed_end(descriptor);
+  if (fstat(descriptor, &about) != 0 || end <= (double)about.st_size) return NULL;
+  return REFUSE("%s: the file is cut short: it has %lld bytes, and its header claims %.0f", path,
+                (long long)about.st_size, end);
+}
+
 Status audio_open(Audio **audio, int descriptor, const char *path, AudioShape *shape) {
+  TRY(check_whole(descriptor, path));
   if (!load(audio, path)) return not_loaded(*audio);
   SF_INFO about = {0};
   if (!((*audio)->file = (*audio)->sf_open_fd(descriptor, SFM_READ, &about, SF_FALSE)))

@@ -40,7 +40,7 @@ static bool read_element(const char *text, Element *element) {
                               : text[1] == 'b' ? 'u'
                                                : text[1]),
                        (int)larger(0, smaller(bytes, 64)) / parts, parts, text[0] == '>'};
-  return element_is_known(*element);
+  return element_is_known(*element) && bytes % parts == 0;
 }
 
 // Returns the number of dimensions, or -1.
@@ -69,9 +69,10 @@ Status npy_describe(int descriptor, const char *path, NpyShape *shape, int64_t *
   start[*offset] = '\0';
   const char *header = (const char *)start + *offset - length, *type = member(header, "descr");
   int64_t sizes[2] = {1, 1};
-  *shape = (NpyShape){.dimensions = read_sizes(member(header, "shape"), sizes),
-                      .is_fortran = *member(header, "fortran_order") == 'T'};
-  if (shape->dimensions < 0) return REFUSE("%s: its .npy header is damaged", path);
+  char order = *member(header, "fortran_order");
+  *shape = (NpyShape){.dimensions = read_sizes(member(header, "shape"), sizes), .is_fortran = order == 'T'};
+  if (shape->dimensions < 0 || (order != 'T' && order != 'F'))
+    return REFUSE("%s: its .npy header is damaged", path);
   if (!read_element(type, &shape->element))
     return REFUSE("%s: its type is \"%.*s\"; save it as float32, float64, complex64 or complex128", path,
                   (int)strspn(type, "<>|=0123456789OSUVMmbcfiu"), type);

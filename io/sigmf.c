@@ -65,6 +65,7 @@ static Status apply_description(Recording *recording, const char *path, const cJ
   array->columns = (int64_t)channels;
   int64_t bytes = lseek(array->descriptor, 0, SEEK_END),
           sample_bytes = array->columns * array->element.parts * array->element.bytes;
+  if (bytes < 0) return REFUSE("%s: the samples have to be in a plain file", array->path);
   array->rows = bytes / larger(1, sample_bytes);
   if (bytes != array->rows * sample_bytes) return REFUSE("%s: the file ends within a sample", array->path);
   double full_scale = array->element.kind == 'f' ? 1 : ldexp(1, 8 * array->element.bytes - 1);

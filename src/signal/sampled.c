@@ -6,7 +6,7 @@
 #include "io/hdf5/dense.h"
 #include "signal/delays.h"
 
-enum { BATCH_BYTES = 4 << 20 };
+enum { BATCH_BYTES = 4 << 20, FRAME_SAMPLES_LIMIT = 1 << 28 };
 
 typedef struct {
   Job *job;
@@ -87,6 +87,9 @@ static void store_description(const Sampling *sampling) {
 Status sample_recording(Job *job, Recording *recording, const Demodulator *demodulator, const Output *output,
                         int64_t memory_limit) {
   const Form *form = &recording->form;
+  if ((int64_t)form->channels * demodulator->frame > FRAME_SAMPLES_LIMIT)
+    return REFUSE("%s: it has %d channels, and a frame has at most %d samples in all channels",
+                  recording->array.path, form->channels, FRAME_SAMPLES_LIMIT);
   int64_t bytes = memory_limit < 0 ? BATCH_BYTES : smaller(BATCH_BYTES, memory_limit / 2);
   Sampling sampling = {job, recording, demodulator,
                        .batch = larger(1, bytes / (int64_t)sizeof(double) / demodulator->frame /

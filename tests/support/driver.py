@@ -2,6 +2,7 @@
 
 import json
 import os
+import resource
 import subprocess
 import tempfile
 from dataclasses import dataclass
@@ -23,6 +24,15 @@ LOCAL_MPI = {
     # Open MPI's own leaks would drown ours; the runs on one rank look for those.
     "ASAN_OPTIONS": "detect_leaks=0",
 }
+
+IS_SANITIZED = Path(LODE).exists() and b"__asan_init" in Path(LODE).read_bytes()
+
+
+def capped(megabytes):
+    """Options for Driver.attempt that cap the address space, unless the sanitizers need terabytes of it."""
+    cap = (megabytes << 20,) * 2
+    return {} if IS_SANITIZED else {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_AS, cap)}
+
 
 # NCCL accepts ranks on one GPU if it takes them for separate hosts.
 AS_SEPARATE_HOSTS = 'NCCL_SOCKET_IFNAME=lo NCCL_IB_DISABLE=1 NCCL_HOSTID=rank$OMPI_COMM_WORLD_RANK exec "$@"'
