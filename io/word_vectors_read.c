@@ -308,6 +308,7 @@ static Status read_stored(Arena *arena, const char *path, WordVectors *vectors, 
   *vectors = (WordVectors){vectors->words, counts.values, (int)slab.width, .values = slab.values};
   for (int64_t word = 0; word < words; word++) {
     const char *fault = word_fault(name_span(&vectors->words, word));
+    if (counts.values && vectors->counts[word] < 0) fault = "its count is negative";
     if (fault) return REFUSE("%s, word %lld: %s", path, (long long)word + 1, fault);
   }
   int64_t bad = words;

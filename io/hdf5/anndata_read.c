@@ -37,7 +37,13 @@ Status anndata_read_offsets(const Source *source, Arena *arena, const char *name
   *offsets = slab.values;
   bool rising = (*offsets)[0] == 0;
   for (int64_t row = 0; row < rows; row++) rising &= (*offsets)[row] <= (*offsets)[row + 1];
-  return rising ? NULL : source_damaged(source, name, "has an indptr that does not rise from 0");
+  if (!rising) return source_damaged(source, name, "has an indptr that does not rise from 0");
+  // Callers size their work by the offsets, before they read an index.
+  const char *indices = arena_format(arena, "%s/indices", name);
+  TRY(arena_status(arena));
+  TRY(source_describe(source, indices, &slab));
+  return slab.rows == (*offsets)[rows] ? NULL
+                                       : source_damaged(source, indices, "does not end where indptr does");
 }
 
 Status anndata_balance(const Source *source, Arena *arena, const char *name, int64_t rows, int parts,

@@ -102,7 +102,7 @@ static Status check_entries(const Reading *reading, const Entries *entries) {
 #pragma omp parallel for reduction(min : bad)
   for (int64_t at = 0; at < entries->count; at++)
     if (!isfinite(entries->values[at]) || (counts && entries->values[at] < 0) ||
-        (timed && !isfinite(entries->times[at])))
+        (entries->times && (timed ? !isfinite(entries->times[at]) : isinf(entries->times[at]))))
       bad = smaller(bad, at);
   if (bad == entries->count) return NULL;
   float value = entries->values[bad];
@@ -111,7 +111,7 @@ static Status check_entries(const Reading *reading, const Entries *entries) {
                 name_text(&reading->stored[1], entries->columns[bad]),
                 !isfinite(value)      ? "a rating that is not a finite number"
                 : counts && value < 0 ? "a negative count"
-                                      : "no time");
+                                      : "no finite time");
 }
 
 static Status read_batch(Reading *reading, int64_t first, int64_t end, Pile *pile) {
@@ -185,6 +185,7 @@ Status anndata_read_triples(Comm *comm, Arena *arena, const char *path, const Tr
                      .repeats = {"layers/repeats", .time_layer = "layers/repeats_time"}};
   TRY(read_names(&reading, arena, 0, &triples->row_names));
   TRY(read_names(&reading, arena, 1, &triples->column_names));
+  TRY(source_check_group(&source, "layers"));
   TRY(survey(&reading));
   const Sparse *mine = &reading.mine;
   int64_t most = mine->count;

@@ -18,8 +18,8 @@ void growing_append(Store *store, const char *name, StoredType type, void *value
   if (store_check_call(store, first) &&
       store_check_call(store, H5Dset_extent(dataset, (hsize_t[]){first + count})) &&
       store_check_call(store, H5Fget_vfd_handle(store->file, H5P_DEFAULT, (void **)&descriptor)))
-    store_check_call(store, slab_transfer(dataset, &(Slab){type, first + count, 0, first, count, values},
-                                          true, *descriptor));
+    store_check_call(store,
+                     slab_write(dataset, &(Slab){type, first + count, 0, first, count, values}, *descriptor));
 }
 
 static void create_column(Store *store, GrowingColumn column) {

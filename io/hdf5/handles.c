@@ -63,7 +63,7 @@ void last_failure(char *text, size_t size) {
   H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, take_innermost, &(Room){text, size});
 }
 
-herr_t slab_transfer(hid_t dataset, const Slab *slab, bool writing, int descriptor) {
+static herr_t transfer(hid_t dataset, const Slab *slab, bool writing, int descriptor, hid_t properties) {
   HANDLE type = memory_type(slab->type);
   HANDLE in_file = H5Dget_space(dataset);
   int64_t row_bytes = (int64_t)H5Tget_size(type) * larger(1, slab->width);
@@ -75,9 +75,17 @@ herr_t slab_transfer(hid_t dataset, const Slab *slab, bool writing, int descript
     char *values = (char *)slab->values + done * row_bytes;
     result = H5Sselect_hyperslab(in_file, H5S_SELECT_SET, start, NULL, size, NULL);
     if (result >= 0)
-      result = writing ? H5Dwrite(dataset, type, in_memory, in_file, H5P_DEFAULT, values)
-                       : H5Dread(dataset, type, in_memory, in_file, H5P_DEFAULT, values);
+      result = writing ? H5Dwrite(dataset, type, in_memory, in_file, properties, values)
+                       : H5Dread(dataset, type, in_memory, in_file, properties, values);
     if (result >= 0 && descriptor >= 0) start_writeback(descriptor);
   }
   return result;
+}
+
+herr_t slab_read(hid_t dataset, const Slab *slab, hid_t properties) {
+  return transfer(dataset, slab, false, -1, properties);
+}
+
+herr_t slab_write(hid_t dataset, const Slab *slab, int descriptor) {
+  return transfer(dataset, slab, true, descriptor, H5P_DEFAULT);
 }

@@ -18,5 +18,6 @@ hid_t text_type(void);
 // The innermost cause of the last failure.
 void last_failure(char *text, size_t size);
 
-// Reads or writes the slab's rows. `descriptor`, unless negative, is flushed as the writing goes.
-herr_t slab_transfer(hid_t dataset, const Slab *slab, bool writing, int descriptor);
+herr_t slab_read(hid_t dataset, const Slab *slab, hid_t properties);
+// `descriptor`, unless negative, is flushed as the writing goes.
+herr_t slab_write(hid_t dataset, const Slab *slab, int descriptor);

@@ -19,13 +19,15 @@ typedef struct {
 bool is_hdf5(const char *path);
 void hdf5_version(char *text, size_t size);
 
-// Refuses a format newer than LODE_FORMAT.
+// Refuses a format newer than LODE_FORMAT, and a file that links to others.
 Status source_open(Source *source, const char *path);
 void source_close(Source *source);
 #define SCOPED_SOURCE __attribute__((cleanup(source_close)))
 
 // Names are paths from the root.
 bool source_has(const Source *source, const char *name);
+// For a group that may be absent, as may its members.
+Status source_check_group(const Source *source, const char *name);
 // Leaves `text` empty if there is no such attribute.
 void source_attribute(const Source *source, const char *name, const char *attribute,
                       char text[ATTRIBUTE_BYTES]);
@@ -34,6 +36,7 @@ void source_attribute(const Source *source, const char *name, const char *attrib
 Status source_describe(const Source *source, const char *name, Slab *slab);
 // Reads the slab's rows as the slab's type. The array must have the slab's rows and width.
 Status source_read(const Source *source, Arena *arena, const char *name, Slab *slab);
+// Refuses a name that is too long, or is not UTF-8.
 Status source_names(const Source *source, Arena *arena, const char *name, Names *names);
 
 // Adds the single numbers, texts and booleans in a group to `object`.

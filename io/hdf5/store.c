@@ -93,8 +93,7 @@ static void write_slab(Store *store, const char *name, const Slab *slab) {
   // Only to start the writeback early: MPI-IO does not show its own descriptor.
   int descriptor = open(store->output->draft, O_RDONLY | O_CLOEXEC);
   HANDLE dataset = open_array(store, name);
-  if (store_check_call(store, dataset))
-    store_check_call(store, slab_transfer(dataset, slab, true, descriptor));
+  if (store_check_call(store, dataset)) store_check_call(store, slab_write(dataset, slab, descriptor));
   if (descriptor >= 0) close(descriptor);
 }
 

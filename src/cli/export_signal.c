@@ -46,6 +46,7 @@ Status export_samples(Call *call) {
   if (!as_array) TRY(call_check_table(call));
   if (call->job->comm.rank != 0) return NULL;
   TRY(array_open(&array, call->operands[0], &(ArrayOptions){.dataset = MEASUREMENTS_DATASET}));
+  TRY(sampled_describe(&call->memory, &array, &(Demodulator){0}, &(Form){0}));
   json_set_number(call->job->report.result, "signals", (double)array.rows);
   if (as_array) {
     Recorder recorder;

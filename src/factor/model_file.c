@@ -1,5 +1,7 @@
 #include "factor/model_file.h"
 
+#include <float.h>
+
 #include "io/hdf5/anndata_read.h"
 #include "io/hdf5/anndata_write.h"
 
@@ -65,9 +67,21 @@ static Status read_notes(ModelFile *file) {
   model->scale = (Scale){json_number(notes, "fallback"), json_number(notes, "unit"),
                          json_number(notes, "lowest"), json_number(notes, "highest")};
   bool whole = design_recall(notes, &model->design) && model->scale.unit > 0 &&
-               isfinite(model->scale.mean + model->scale.unit + model->scale.lowest + model->scale.highest);
+               isfinite(model->scale.mean + model->scale.unit + model->scale.lowest + model->scale.highest) &&
+               model->scale.lowest <= model->scale.highest && fabs(model->scale.mean) <= FLT_MAX &&
+               isfinite(model->design.lambda + model->design.bias_lambda + model->design.alpha);
   cJSON_Delete(notes);
-  return whole ? NULL : source_damaged(&file->source, "uns", "lacks some of the model's settings");
+  return whole ? NULL
+               : source_damaged(&file->source, "uns",
+                                "lacks some of the model's settings, or has impossible ones");
+}
+
+// Room for the factors is made by the names and the settings, before they are read.
+static Status check_factors(const ModelFile *file, Side side) {
+  Slab none = {STORED_FLOAT, side_names(&file->model.labels, side)->count, file->model.design.factors,
+               .count = 0};
+  SCOPED Arena scratch = {0};
+  return source_read(&file->source, &scratch, PLACES[side].factors, &none);
 }
 
 Status model_file_open(ModelFile *file, const Comm *comm, const char *path) {
@@ -80,9 +94,11 @@ Status model_file_open(ModelFile *file, const Comm *comm, const char *path) {
     return REFUSE("%s: this is not a model from `lode factor train`%s%s", path,
                   *file->source.kind ? "; it holds " : "", file->source.kind);
   TRY(read_notes(file));
+  TRY(source_check_group(&file->source, "layers"));
   TRY(anndata_read_names(&file->source, &file->memory, "obs", &labels->row_names));
   TRY(anndata_read_names(&file->source, &file->memory, "var", &labels->column_names));
   if (!labels->row_names.count || !labels->column_names.count) return REFUSE("%s: the model is empty", path);
+  for (Side side = USERS; side < SIDES; side++) TRY(check_factors(file, side));
   return anndata_balance(&file->source, &file->memory, "X", labels->row_names.count, comm->size,
                          &labels->bounds);
 }

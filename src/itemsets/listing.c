@@ -145,6 +145,8 @@ static Status export_rows(const Source *source, Listing *listing, int64_t rows, 
     finds[i] = (Find *)words;
     *finds[i] =
         (Find){.size = (int32_t)(starts[i + 1] - starts[i]), .count = ((const int32_t *)counts.values)[i]};
+    if (finds[i]->count < 1 || finds[i]->count > listing->transactions)
+      return source_damaged(source, "obs/count", "has an impossible count");
     memcpy(finds[i]->items, items.indices + starts[i], finds[i]->size * sizeof(int32_t));
   }
   return append(listing, finds, count);

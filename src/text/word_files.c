@@ -4,6 +4,8 @@
 #include "io/lines/header.h"
 #include "io/lines/text.h"
 #include "io/output.h"
+#include "io/word_vectors.h"
+#include "text/count_files.h"
 #include "text/forms.h"
 
 // The text ends in a newline, and has padding on both sides.
@@ -99,6 +101,9 @@ static Status read_stored(Arena *arena, const char *path, WordList *list) {
   SCOPED_SOURCE Source source = {0};
   Names names;
   TRY(source_open(&source, path));
+  if (*source.kind && strcmp(source.kind, VOCABULARY_KIND) != 0 &&
+      strcmp(source.kind, COOCCURRENCE_KIND) != 0 && strcmp(source.kind, VECTORS_KIND) != 0)
+    return REFUSE("%s: this file's kind is %s, and it has no vocabulary", path, source.kind);
   TRY(anndata_read_names(&source, &scratch, "obs", &names));
   char *bytes = NEW(arena, char, names.offsets[names.count] + WORD_PADDING);
   *list = (WordList){.count = names.count, .words = NEW(arena, Span, names.count)};
