@@ -126,8 +126,13 @@ def test_on_several_ranks(lode):
 def test_redirections(lode):
     before = everything()
     with open("ratings.csv") as reading, open("ratings.csv", "a") as appending:
-        for arguments, streams in (["-", "-o", "ratings.csv"], {"stdin": reading}), (["ratings.csv"], {"stdout": appending}):
-            done = subprocess.run([LODE, "export", *arguments], stderr=subprocess.PIPE, text=True, check=False, **streams)
+        for arguments, streams in (
+            (["-", "-o", "ratings.csv"], {"stdin": reading}),
+            (["ratings.csv"], {"stdout": appending}),
+        ):
+            done = subprocess.run(
+                [LODE, "export", *arguments], stderr=subprocess.PIPE, text=True, check=False, **streams
+            )
             assert done.returncode == 2 and "also an input" in done.stderr
     assert everything() == before
 

@@ -68,7 +68,9 @@ TARGETS = {
         [b'{"a": [1, {"text": 2}], "text": "x\\n\\u00e9\\ud83d\\ude00 y"}\n\n{"text": "z"}\n'],
     ),
     "vocabulary": Target(
-        "in.txt", "text cooccur corpus.txt --memory 1M --vocab in.txt", [b"word\tcount\na\t2\nb\\\\\t1\n", b"b 1\na 1\n"]
+        "in.txt",
+        "text cooccur corpus.txt --memory 1M --vocab in.txt",
+        [b"word\tcount\na\t2\nb\\\\\t1\n", b"b 1\na 1\n"],
     ),
     "glove": Target(
         "in.bin",
@@ -77,7 +79,9 @@ TARGETS = {
     ),
     "vectors": Target("in.vec", "export in.vec", [VECTORS, b"a 1 2\r\nb c 3 4", b"word\tdimension_1\na\\\\\t1\n"]),
     "binary-vectors": Target("in.bin", "text neighbors in.bin a", [WORD2VEC]),
-    "questions": Target("in.txt", "text analogy words.vec --questions in.txt", [b": gram1\na b c d\n# note\nA b x c\n"]),
+    "questions": Target(
+        "in.txt", "text analogy words.vec --questions in.txt", [b": gram1\na b c d\n# note\nA b x c\n"]
+    ),
     "npy": Target("in.npy", f"signal recover in.npy {RECOVER}", MATRICES),
     "npy-recording": Target("in.npy", f"signal sample in.npy {SAMPLE}", MATRICES),
     "matrix": Target("in.txt", f"signal recover in.txt {RECOVER}", [b"# note\n,a,b\n0,1,2\n1,3,4\n", b"(1-2j) 3e1j\n"]),

@@ -75,7 +75,9 @@ def outcome(lode, command):
         os.remove(name)
     if run.code == 0:
         # The time is in the last line of `train`, and in the last column but one of `tune`.
-        timeless = re.sub(r"seconds_per_iteration.*|(?<=\t)\S+(?=\t\d\n)" if "factor t" in command else "^", "", run.out)
+        timeless = re.sub(
+            r"seconds_per_iteration.*|(?<=\t)\S+(?=\t\d\n)" if "factor t" in command else "^", "", run.out
+        )
         return timeless, written.keys() if "out.h5" in written else written
     assert (run.code, len(run.err.splitlines()), written) == (2, 1, {}), (command, run.err)
     assert BAD in run.err, (command, run.err)
@@ -266,7 +268,9 @@ def test_foreign_files(lode):
 
 @pytest.mark.parametrize("kind", READERS)
 def test_files_of_another_kind(lode, kind):
-    others = [commands[0] for other, commands in READERS.items() if other not in (kind, "itemsets", "codes", "checkpoint")]
+    others = [
+        commands[0] for other, commands in READERS.items() if other not in (kind, "itemsets", "codes", "checkpoint")
+    ]
     shutil.copy(f"{kind}.h5", BAD)
     for command in others:
         serves = command in READERS[kind] or ("--vocab" in command and kind in ("cooccurrence", "vectors"))

@@ -65,7 +65,9 @@ def test_transactions(lode):
 def test_itemsets(lode):
     subsets = (itertools.combinations(basket, size) for basket in stored.BASKETS for size in range(1, 5))
     counts = Counter(itertools.chain.from_iterable(subsets))
-    found = {tuple(sorted(row[2].split(","))): (int(row[0]), float(row[1])) for row in lode("export", "itemsets.h5").rows}
+    found = {
+        tuple(sorted(row[2].split(","))): (int(row[0]), float(row[1])) for row in lode("export", "itemsets.h5").rows
+    }
     assert found == {items: (count, count / 5) for items, count in counts.items() if count >= 2}
 
 
@@ -117,7 +119,12 @@ def test_checkpoint(lode):
 @pytest.mark.parametrize("kind", stored.MADE_BY)
 def test_formats(lode, kind):
     command = ["info" if kind == "checkpoint" else "export", "changed.h5"]
-    for number, phrase in [(2, "use a newer lode"), (2**40, "use a newer lode"), ("2", "lode_format"), (0, "lode_format")]:
+    for number, phrase in [
+        (2, "use a newer lode"),
+        (2**40, "use a newer lode"),
+        ("2", "lode_format"),
+        (0, "lode_format"),
+    ]:
         shutil.copy(f"{kind}.h5", "changed.h5")
         with h5py.File("changed.h5", "r+") as file:
             file.attrs["lode_format"] = number
