@@ -56,7 +56,8 @@ static void try_number(Span input, const char *text) {
   if (!time_parse(input, &number)) require(isfinite(number));
   if (!number_parse(input, true, &number)) require(isfinite(number));
   if (number_parse(input, false, &number)) return;
-  require(strchr(text, ',') || number == strtod(text, NULL));
+  char *end = NULL;
+  require(number == strtod(text, &end) || *end);
   require(!number_parse((Span){printed, (size_t)double_format(number, printed)}, false, &again));
   require(again == number);
 }

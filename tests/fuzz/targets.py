@@ -54,6 +54,10 @@ TARGETS = {
     "ratings": Target("in.txt", "export in.txt --implicit", RATINGS),
     "utf-16": Target("in.txt", "export in.txt --encoding UTF-16", ["ü,b,1\nc,d,2\n".encode("utf-16")]),
     "libpmf": Target("libpmf/meta", "info libpmf", [b"2 2\n2 train\n0 test\n"]),
+    "lists": Target(
+        "in.csv", "factor similar model.h5 --items in.csv --names in.csv", [b'item,title\n1,"A, b"\ntea,Tea\n']
+    ),
+    "word-pairs": Target("in.txt", "text similarity words.vec in.txt", [b"Word 1,Word 2,Human\na,b,1\na,c,2.5\n"]),
     "baskets": Target("in.txt", "itemsets mine in.txt --top 3 --max-size 2", BASKETS),
     "table": Target("in.txt", "info in.txt --layout table --bins 2", TABLES),
     "pairs": Target("in.txt", "info in.txt --layout pairs", [b"order_id,product\n1,a\n2,b\n1,b\n", b"1 a\n1 b\n"]),
@@ -97,6 +101,7 @@ def write_companions(folder: Path):
         "libpmf/train": b"1 1 5\n2 2 3\n",
         "baskets.txt": b"a b\nb c\n",
         "corpus.txt": b"a b a\nb c\n",
+        "model.h5": (Path(__file__).parents[1] / "stored/model.h5").read_bytes(),
         "words.vec": VECTORS,
         "atoms.npy": npy(np.array([[1.0, 0, 1], [0, 1, 1]])),
         "in.sigmf-data": bytes(range(48)),
