@@ -53,7 +53,8 @@ Status __wrap_character_kinds(Arena *arena, int rule, uint8_t **kinds) {
 static void try_number(Span input, const char *text) {
   double number = 0, again = 0;
   char printed[NUMBER_TEXT_BYTES];
-  if (!time_parse(input, &number)) require(isfinite(number));
+  for (DateOrder order = DATES_UNSAID; order <= DATES_MONTH_FIRST; order++)
+    if (!time_parse(input, order, &number)) require(isfinite(number));
   if (!number_parse(input, true, &number)) require(isfinite(number));
   if (number_parse(input, false, &number)) return;
   char *end = NULL;
