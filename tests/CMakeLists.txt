@@ -35,7 +35,7 @@ set_tests_properties(command_line PROPERTIES ENVIRONMENT LODE=$<TARGET_FILE:lode
 # The fuzzing harness is lode with another main. Without LODE_FUZZ it runs one input, which the tests use.
 add_executable(fuzz EXCLUDE_FROM_ALL fuzz/fuzz.c $<TARGET_OBJECTS:lode>)
 target_compile_definitions(fuzz PRIVATE LODE_FUZZ=$<BOOL:${LODE_FUZZ}>)
-target_link_libraries(fuzz PRIVATE engine)
+target_link_libraries(fuzz PRIVATE commands engine)
 target_link_options(fuzz PRIVATE -Wl,--wrap=main,--wrap=mmap,--wrap=character_kinds)
 add_dependencies(test_programs fuzz)
 if(LODE_FUZZ)
