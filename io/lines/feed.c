@@ -48,6 +48,14 @@ static void advance_marks(Feed *feed, const FeedPart *part) {
   }
 }
 
+static Status refuse_at(const Feed *feed, const FeedPart *part, int64_t at, Status cause) {
+  int64_t line = stream_line_at(&feed->stream, at);
+  // A plain file's stream may have begun anywhere.
+  if (feed->list->files[part->file].access == FILE_PLAIN)
+    status_free(input_line_at(feed->list->paths[part->file], NULL, feed->offset + at, &line));
+  return failure_at_line(feed->stream.path, line, cause);
+}
+
 // Makes more of the stream ready, unless the part has ended.
 static Status refill(Feed *feed, const FeedPart *part, int64_t wanted) {
   Stream *stream = &feed->stream;
@@ -61,8 +69,9 @@ static Status refill(Feed *feed, const FeedPart *part, int64_t wanted) {
     feed->ready = !feed->format.field ? stream->length : newline ? newline + 1 - stream->bytes : 0;
     if (stream->ended) break;
     if (!feed->ready && stream->length >= JSON_LINE_LIMIT)
-      return REFUSE("%s, offset %lld: the line is longer than %d MB; --field needs one record on each",
-                    stream->path, (long long)feed->offset, JSON_LINE_LIMIT >> 20);
+      return refuse_at(
+          feed, part, 0,
+          REFUSE("the line is longer than %d MB; --field needs one record on each", JSON_LINE_LIMIT >> 20));
   }
   if (!feed->format.field) return NULL;
   if (feed->ready > feed->end - feed->offset)
@@ -71,11 +80,7 @@ static Status refill(Feed *feed, const FeedPart *part, int64_t wanted) {
   Status cause = json_lines_extract(&(JsonLines){feed->format.field, feed->format.skip_invalid},
                                     stream->bytes, feed->ready, &at);
   if (!cause) return NULL;
-  int64_t line = stream_line_at(stream, at);
-  // A plain file's stream may have begun anywhere.
-  if (feed->list->files[part->file].access == FILE_PLAIN)
-    status_free(input_line_at(feed->list->paths[part->file], NULL, feed->offset + at, &line));
-  return failure_at_line(stream->path, line, cause);
+  return refuse_at(feed, part, at, cause);
 }
 
 // Without `bytes`, passes over them.

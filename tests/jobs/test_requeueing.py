@@ -88,7 +88,7 @@ def test_the_overnight_chain(lode, slurm, is_sound):
     reports = {path.stem: json.loads(path.read_text()) for path in Path("100% done").glob("*.json")}
     if not is_sound:
         assert [path.name for path in Path("100% done").iterdir()] == ["corpus.log"]
-        assert "my corpus.txt, offset 4" in Path("100% done/corpus.log").read_text()
+        assert "my corpus.txt, line 1" in Path("100% done/corpus.log").read_text()
         return
     direct = lode("text", "embed", *options, "-o", "vectors.h5").result
     assert reports["vectors"]["ranks"] == 2 and reports["vectors"]["result"]["pairs"] == direct["pairs"]
