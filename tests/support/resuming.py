@@ -1,7 +1,6 @@
 """Interrupts a command that has a checkpoint, in the ways that a cluster does."""
 
 import itertools
-import os
 import random
 import resource
 import signal
