@@ -13,22 +13,16 @@ void bounds_balance(const int64_t *weights, int64_t first, int64_t end, int part
   bounds[parts] = end;
 }
 
-Status partition_count(Comm *comm, Arena *arena, const int32_t *numbers, int64_t count, int32_t limit,
-                       int64_t **counts) {
-  *counts = NEW(arena, int64_t, limit);
-  TRY(arena_status(arena));
-  TRY(numbers_count(numbers, count, limit, *counts));
-  return comm_reduce_integers(comm, *counts, limit, COMM_SUM);
-}
-
 Status partition_rows(Comm *comm, Arena *arena, const Entries *entries, int32_t rows, int64_t **bounds) {
   *bounds = NEW(arena, int64_t, comm->size + 1);
   TRY(arena_status(arena));
   (*bounds)[comm->size] = rows;
   if (comm->size == 1) return NULL;
   SCOPED Arena scratch = {0};
-  int64_t *counts = NULL;
-  TRY(partition_count(comm, &scratch, entries->rows, entries->count, rows, &counts));
+  int64_t *counts = NEW(&scratch, int64_t, rows);
+  TRY(arena_status(&scratch));
+  TRY(numbers_count(entries->rows, entries->count, rows, counts));
+  TRY(comm_reduce_integers(comm, counts, rows, COMM_SUM));
   bounds_balance(counts, 0, rows, comm->size, *bounds);
   return NULL;
 }
@@ -196,10 +190,4 @@ Status partition_unite_names(Comm *comm, NameTable *table) {
   // Each step doubles the number of ranks whose names this one knows.
   for (int distance = 1; distance < comm->size; distance *= 2) TRY(learn_names(comm, table, distance));
   return NULL;
-}
-
-Status partition_names(Comm *comm, NameTable *table, Arena *arena, Names *names, int32_t *codes,
-                       int64_t count) {
-  TRY(partition_unite_names(comm, table));
-  return name_table_number(table, arena, names, codes, count);
 }

@@ -9,10 +9,6 @@
 // Cuts rows first to end into `parts` ranges of about equal weight.
 void bounds_balance(const int64_t *weights, int64_t first, int64_t end, int parts, int64_t *bounds);
 
-// How often each number below `limit` occurs on all ranks together.
-Status partition_count(Comm *comm, Arena *arena, const int32_t *numbers, int64_t count, int32_t limit,
-                       int64_t **counts);
-
 // Bounds that give every rank about as many entries.
 Status partition_rows(Comm *comm, Arena *arena, const Entries *entries, int32_t rows, int64_t **bounds);
 
@@ -30,6 +26,3 @@ Status partition_restore_order(Comm *comm, Arena *arena, Entries *entries, const
 
 // Adds the names that any rank has seen.
 Status partition_unite_names(Comm *comm, NameTable *table);
-// Also numbers them, alike on all ranks. See name_table_number.
-Status partition_names(Comm *comm, NameTable *table, Arena *arena, Names *names, int32_t *codes,
-                       int64_t count);

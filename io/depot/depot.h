@@ -48,9 +48,3 @@ Status rack_read(const Rack *rack, int64_t at, int64_t count, Arena *arena, Entr
 // Returns the disk's space early.
 void rack_drop(Rack *rack, RackArray array);
 void rack_release(Rack *rack);
-
-// The rack without one of its arrays, which then is not read.
-static inline Rack rack_without(Rack rack, RackArray array) {
-  rack.places[array] = NO_PLACE;
-  return rack;
-}

@@ -47,8 +47,8 @@ static Status count_rows(Comm *comm, Arena *arena, const Pile *pile, int32_t row
   for (const PileBatch *batch = pile->batches; batch < pile->batches + pile->batch_count; batch++) {
     SCOPED Arena scratch = {0};
     Entries entries;
-    Rack only_rows =
-        rack_without(rack_without(rack_without(batch->rack, RACK_COLUMNS), RACK_VALUES), RACK_TIMES);
+    Rack only_rows = batch->rack;
+    for (RackArray array = RACK_COLUMNS; array < RACK_ARRAYS; array++) only_rows.places[array] = NO_PLACE;
     TRY(rack_read(&only_rows, 0, batch->count, &scratch, &entries));
     TRY(numbers_count(entries.rows, entries.count, rows, *counts));
   }

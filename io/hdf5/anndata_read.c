@@ -72,11 +72,3 @@ Status anndata_read_rows(const Source *source, Arena *arena, const char *name, c
     outside |= (uint32_t)matrix->indices[at] >= (uint32_t)shape[1];
   return outside ? source_damaged(source, name, "has an index outside the matrix") : NULL;
 }
-
-Status anndata_read_pattern(const Source *source, Arena *arena, const char *name, const int64_t shape[2],
-                            int64_t first, int64_t end, Sparse *matrix, Slab *place) {
-  SCOPED Arena scratch = {0};
-  int64_t *offsets = NULL;
-  TRY(anndata_read_offsets(source, &scratch, name, shape[0], &offsets));
-  return anndata_read_rows(source, arena, name, shape, offsets, first, end, matrix, place);
-}

@@ -12,10 +12,8 @@ Status anndata_read_names(const Source *source, Arena *arena, const char *frame,
 Status anndata_balance(const Source *source, Arena *arena, const char *name, int64_t rows, int parts,
                        int64_t **bounds);
 
-// Rows `first` to `end` of a compressed matrix, without values. `place` locates them in its data.
-Status anndata_read_pattern(const Source *source, Arena *arena, const char *name, const int64_t shape[2],
-                            int64_t first, int64_t end, Sparse *matrix, Slab *place);
-// The same for one batch of rows after another, with the offsets read once.
+// A compressed matrix's offsets; and by those, its rows `first` to `end` without values. `place` locates them
+// in its data.
 Status anndata_read_offsets(const Source *source, Arena *arena, const char *name, int64_t rows,
                             int64_t **offsets);
 Status anndata_read_rows(const Source *source, Arena *arena, const char *name, const int64_t shape[2],

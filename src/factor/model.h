@@ -1,4 +1,5 @@
-// A recommender on a device. Every rank has all the names and factors, and its own rows of the pairs.
+// A recommender on a device. Every rank has all the names, room for all the factors, and its own rows of the
+// pairs.
 #pragma once
 
 #include "comm/job.h"
