@@ -122,8 +122,10 @@ static void take_signal(Watch *watch) {
   if (action.sa_handler == SIG_IGN) return;
   char cause[32];
   snprintf(cause, sizeof cause, "ended by SIG%s", sigabbrev_np(number));
+  // A rank that has just heard of the end must pass that on at once, or those behind it would speak up.
+  bool has_heard = clock_seconds() >= watch->deadline;
   end_within(watch, 0, PEER_SELF, &(Failure){EXIT_FAILED, watch->has_peers ? cause : ""});
-  let_rank_zero_tell(watch);
+  if (!has_heard) let_rank_zero_tell(watch);
   clear_up(watch);
   sigset_t all;
   sigfillset(&all);

@@ -29,7 +29,8 @@ endif()
 
 # The system's Python is the one that has the distribution's packages.
 find_program(LODE_PYTHON python3 HINTS /usr/bin)
-add_test(NAME command_line COMMAND ${LODE_PYTHON} -m pytest -q -rs ${CMAKE_CURRENT_SOURCE_DIR})
+# Failures are listed after the skips, where the end of a log shows them.
+add_test(NAME command_line COMMAND ${LODE_PYTHON} -m pytest -q -rsfE ${CMAKE_CURRENT_SOURCE_DIR})
 set_tests_properties(command_line PROPERTIES ENVIRONMENT LODE=$<TARGET_FILE:lode> TIMEOUT 3600)
 
 # The fuzzing harness is lode with another main. Without LODE_FUZZ it runs one input, which the tests use.

@@ -1,5 +1,6 @@
 """Whatever befalls one rank, all end soon, and one line names the rank, its host and the cause."""
 
+import functools
 import os
 import resource
 import signal
@@ -22,6 +23,10 @@ def is_running(process):
         return Path(f"/proc/{process}/stat").read_text().rsplit(")", 1)[1].split()[0] != "Z"
     except OSError:
         return False
+
+
+def is_asleep(process):
+    return all("(stopped)" in path.read_text() for path in Path(f"/proc/{process}/task").glob("*/status"))
 
 
 def complaints_after(launcher, strike):
@@ -106,10 +111,19 @@ def test_a_rank_that_has_failed_does_not_wait_for_one_that_is_stuck(lode, rating
     assert done.returncode == 2 and "folder/meta, line 2" in line and f"rank 1 on {HOST}" in line
 
 
-def test_a_signal_to_all_ranks_is_told_once(lode, ratings):
+@pytest.mark.parametrize("sleepers", [(), (1, 4)])
+def test_a_signal_to_all_ranks_is_told_once(lode, ratings, sleepers):
+    """Sleepers wake to find both their own signal and rank 0's farewell, and have to pass that on."""
+
     def strike(ranks):
+        for rank in sleepers:
+            os.kill(ranks[rank], signal.SIGSTOP)
+            wait_until(functools.partial(is_asleep, ranks[rank]), launcher)
         for rank in reversed(ranks):
             os.kill(rank, signal.SIGTERM)
+        wait_until(lambda: not is_running(ranks[0]), launcher)
+        for rank in sleepers:
+            os.kill(ranks[rank], signal.SIGCONT)
 
-    lines = complaints_after(lode.start(*ENDLESS, ranks=5), strike)
-    assert lines == [f"lode: rank 0 on {HOST}: ended by SIGTERM"]
+    launcher = lode.start(*ENDLESS, ranks=5)
+    assert complaints_after(launcher, strike) == [f"lode: rank 0 on {HOST}: ended by SIGTERM"]
