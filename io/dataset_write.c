@@ -51,8 +51,8 @@ static void write_named(Line *line, int64_t at, const void *context) {
 
 static void write_numbered(Line *line, int64_t at, const void *context) {
   const Listing *listing = context;
-  line_double(line, listing->entries.rows[at] + 1);
-  line_double(line, listing->entries.columns[at] + 1);
+  line_integer(line, listing->entries.rows[at] + 1);
+  line_integer(line, listing->entries.columns[at] + 1);
   line_float(line, listing->entries.values[at]);
 }
 

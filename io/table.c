@@ -47,11 +47,15 @@ static char *write_escaped(char *to, Span text, const Escapes escapes) {
 }
 
 static char *write_csv(char *to, Span text) {
+  typedef bool Among[UCHAR_MAX + 1];
+  static const Among starts_formula = {
+      ['='] = 1, ['+'] = 1, ['-'] = 1, ['@'] = 1, ['\t'] = 1, ['\r'] = 1, ['\n'] = 1};
+  static const Among needs_quotes = {[','] = 1, [';'] = 1, ['"'] = 1, ['\t'] = 1, ['\r'] = 1, ['\n'] = 1};
   size_t indent = 0;
   while (indent < text.length && text.bytes[indent] == ' ') indent++;
-  bool is_formula = indent < text.length && strchr("=+-@\t\r\n", text.bytes[indent]);
+  bool is_formula = indent < text.length && starts_formula[(uint8_t)text.bytes[indent]];
   bool quoted = indent > 0 || (text.length && text.bytes[text.length - 1] == ' ');
-  for (size_t i = 0; i < text.length; i++) quoted |= strchr(",;\"\t\r\n", text.bytes[i]) != NULL;
+  for (size_t i = 0; i < text.length; i++) quoted |= needs_quotes[(uint8_t)text.bytes[i]];
   if (quoted) *to++ = '"';
   if (is_formula) *to++ = '\'';
   for (size_t i = 0; i < text.length; i++) {
@@ -83,48 +87,14 @@ void line_list(Line *line, const Names *names, const int32_t *numbers, int32_t c
   line->length = end - line->bytes;
 }
 
-// Writes exactly `count` digits, two at a time.
-static void write_digits(char *to, uint64_t value, int count) {
-  for (; count >= 2; count -= 2, value /= 100) {
-    unsigned pair = value % 100;
-    to[count - 2] = (char)('0' + pair / 10);
-    to[count - 1] = (char)('0' + pair % 10);
-  }
-  if (count) *to = (char)('0' + value);
-}
-
-static char *write_whole(char *to, uint64_t value) {
-  int count = 1;
-  for (uint64_t rest = value; rest >= 10; rest /= 10) count++;
-  write_digits(to, value, count);
-  return to + count;
-}
-
 void line_integer(Line *line, int64_t value) {
   char *to = start_cell(line, NUMBER_TEXT_BYTES);
-  if (!to) return;
-  if (value < 0) *to++ = '-';
-  line->length = write_whole(to, value < 0 ? -(uint64_t)value : (uint64_t)value) - line->bytes;
+  if (to) line->length += integer_format(value, to);
 }
 
 void line_rounded(Line *line, double value) {
   char *to = start_cell(line, NUMBER_TEXT_BYTES);
-  if (!to) return;
-  double size = fabs(value);
-  if (!(size >= 1e-7 && size < 1e11)) {
-    line->length += snprintf(to, NUMBER_TEXT_BYTES, "%.12g", value);
-    return;
-  }
-  int decimals = size < 1 ? 12 : 0;
-  uint64_t unit = size < 1 ? 1000000000000 : 1;
-  for (; size * (double)unit < 1e11 && decimals < 18; unit *= 10) decimals++;
-  uint64_t scaled = (uint64_t)llrint(size * (double)unit), whole = scaled < unit ? 0 : scaled / unit;
-  if (value < 0) *to++ = '-';
-  to = write_whole(to, whole);
-  *to++ = '.';
-  write_digits(to, scaled - whole * unit, decimals);
-  for (to += decimals; to[-1] == '0';) to--;
-  line->length = to - (to[-1] == '.') - line->bytes;
+  if (to) line->length += rounded_format(value, to);
 }
 
 void line_float(Line *line, float value) {

@@ -14,7 +14,7 @@ void line_text(Line *line, Span text);
 void line_float(Line *line, float value);
 void line_double(Line *line, double value);
 void line_integer(Line *line, int64_t value);
-// To 12 significant digits, which is many times faster than line_double.
+// To 12 significant digits.
 void line_rounded(Line *line, double value);
 // Names joined by commas. A comma or a backslash in a name gets a backslash in front.
 void line_list(Line *line, const Names *names, const int32_t *numbers, int32_t count);

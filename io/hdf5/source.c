@@ -8,6 +8,7 @@
 
 #include "core/utf8.h"
 #include "io/hdf5/handles.h"
+#include "io/scratch.h"
 
 // Deflate cannot pack data tighter than about this.
 enum { BEST_COMPRESSION = 1100 };
@@ -178,6 +179,16 @@ static H5T_conv_ret_t note_misfit(H5T_conv_except_t fault, hid_t from, hid_t to,
   return H5T_CONV_ABORT;
 }
 
+// Where an array lies in the file in one piece and as `type`, or -1.
+static int64_t plain_offset(const Source *source, hid_t dataset, hid_t type, int64_t bytes) {
+  HANDLE stored = H5Dget_type(dataset);
+  haddr_t offset = H5Dget_offset(dataset);
+  hsize_t size = 0;
+  H5Fget_filesize(source->file, &size);
+  return H5Tequal(stored, type) > 0 && offset < size && (hsize_t)bytes <= size - offset ? (int64_t)offset
+                                                                                        : -1;
+}
+
 Status source_read(const Source *source, Arena *arena, const char *name, Slab *slab) {
   HANDLE dataset = H5Dopen2(source->file, name, H5P_DEFAULT);
   HANDLE type = memory_type(slab->type);
@@ -187,6 +198,13 @@ Status source_read(const Source *source, Arena *arena, const char *name, Slab *s
     return source_damaged(source, name, "has a shape that does not fit the rest of the file");
   slab->values = arena_allocate(arena, slab->count * larger(1, slab->width), H5Tget_size(type));
   TRY(arena_status(arena));
+  // The library would read on one thread.
+  int64_t row_bytes = larger(1, slab->width) * (int64_t)H5Tget_size(type);
+  int64_t offset = plain_offset(source, dataset, type, slab->rows * row_bytes);
+  int *descriptor = NULL;
+  if (offset >= 0 && H5Fget_vfd_handle(source->file, H5P_DEFAULT, (void **)&descriptor) >= 0)
+    return file_read_at(*descriptor, source->path, slab->values, offset + slab->first * row_bytes,
+                        slab->count * row_bytes);
   HANDLE transfer = H5Pcreate(H5P_DATASET_XFER);
   bool has_misfit = false;
   if (H5Tget_class(type) == H5T_INTEGER) H5Pset_type_conv_cb(transfer, note_misfit, &has_misfit);

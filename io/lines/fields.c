@@ -35,7 +35,7 @@ int64_t newlines_in(Span text) {
   return count;
 }
 
-const char *field_read(const char *at, const char *end, int separator, Field *field, int *lines) {
+const char *field_read_any(const char *at, const char *end, int separator, Field *field, int *lines) {
   while (is_padding(*at, separator)) at++;
   const char *first = at, *close = NULL;
   bool doubled = false;
@@ -59,15 +59,13 @@ const char *field_read(const char *at, const char *end, int separator, Field *fi
 const char *record_split(const char *at, const char *end, int separator, Record *record) {
   record->count = 0;
   record->lines = 1;
+  Field beyond;
   for (int index = 0;; index++) {
-    Field field;
-    if (!(at = field_read(at, end, separator, &field, &record->lines))) return NULL;
-    if (index < FIELD_LIMIT) {
-      record->fields[index] = field;
-      if (field.text.length) record->count = index + 1;
-    }
+    Field *field = index < FIELD_LIMIT ? &record->fields[index] : &beyond;
+    if (!(at = field_read(at, end, separator, field, &record->lines))) return NULL;
+    if (index < FIELD_LIMIT && field->text.length) record->count = index + 1;
     if (*at == '\n') return at + 1;
-    at += separator_at(at, separator);
+    at += separator_bytes(separator);
   }
 }
 

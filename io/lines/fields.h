@@ -24,9 +24,38 @@ typedef struct {
   int lines;
 } Record;
 
+// The first space, control character or `stop`. Eight bytes at a time, as a field's length cannot be
+// predicted.
+static inline const char *run_end(const char *at, const char *end, char stop) {
+  const uint64_t ones = 0x0101010101010101;
+  for (uint64_t word = 0; end - at >= (int)sizeof word; at += sizeof word) {
+    memcpy(&word, at, sizeof word);
+    uint64_t others = word ^ ones * (uint8_t)stop;
+    uint64_t found = (((word - ones * (' ' + 1)) & ~word) | ((others - ones) & ~others)) & ones * 0x80;
+    if (found) return at + __builtin_ctzll(found) / 8;
+  }
+  while ((uint8_t)*at > ' ' && *at != stop) at++;
+  return at;
+}
+
+// As field_read, without its short cut.
+const char *field_read_any(const char *at, const char *end, int separator, Field *field, int *lines);
+
 // Returns the separator or newline after the field, or NULL if a quote is not closed properly. Adds the
 // newlines within the field to `lines`.
-const char *field_read(const char *at, const char *end, int separator, Field *field, int *lines);
+static inline const char *field_read(const char *at, const char *end, int separator, Field *field,
+                                     int *lines) {
+  // Most fields are one run of characters, in quotes or not.
+  const bool is_quoted = *at == '"', is_doubled = separator == SEPARATOR_DOUBLE_COLON;
+  const char mark = (char)(is_doubled ? ':' : separator);
+  const char *last = run_end(at + is_quoted, end, (char)(is_quoted ? '"' : mark)), *after = last + is_quoted;
+  if (last == at || (is_quoted && *last != '"')) return field_read_any(at, end, separator, field, lines);
+  after += *after == '\r' && after[1] == '\n';
+  if (*after != '\n' && (*after != mark || (is_doubled && after[1] != mark)))
+    return field_read_any(at, end, separator, field, lines);
+  *field = (Field){{at + is_quoted, (size_t)(last - at - is_quoted)}, false};
+  return after;
+}
 
 static inline int separator_bytes(int separator) { return separator == SEPARATOR_DOUBLE_COLON ? 2 : 1; }
 

@@ -1,5 +1,6 @@
 #include "io/lines/numbers.h"
 
+#include <float.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -9,13 +10,14 @@
 
 enum { LONGEST_NUMBER = 127, EXACT_DIGITS = 15 };
 
-static const double POWERS_OF_TEN[EXACT_DIGITS + 1] = {1e0, 1e1, 1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
-                                                       1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15};
+// All that a double holds exactly.
+static const double POWERS_OF_TEN[] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,  1e8,  1e9,  1e10, 1e11,
+                                       1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
 
 static bool is_digit(char c) { return c >= '0' && c <= '9'; }
 
 // Few digits and one division round correctly, at a tenth of strtod's cost.
-static bool parse_plain(Span text, double *value) {
+static bool parse_plain(Span text, bool comma_is_certain, double *value) {
   if (text.length > EXACT_DIGITS) return false;
   int64_t digits = 0;
   int count = 0, point = -1;
@@ -24,7 +26,7 @@ static bool parse_plain(Span text, double *value) {
     if (is_digit(text.bytes[i])) {
       digits = digits * 10 + (text.bytes[i] - '0');
       count++;
-    } else if (text.bytes[i] == '.' && point < 0) {
+    } else if ((text.bytes[i] == '.' || (text.bytes[i] == ',' && comma_is_certain)) && point < 0) {
       point = count;
     } else {
       return false;
@@ -41,7 +43,7 @@ static bool could_separate_thousands(const char *text, const char *comma) {
 }
 
 const char *number_parse(Span text, bool comma_is_certain, double *value) {
-  if (parse_plain(text, value)) return NULL;
+  if (parse_plain(text, comma_is_certain, value)) return NULL;
   if (text.length == 0 || text.length > LONGEST_NUMBER) return "is not a number";
   char copy[LONGEST_NUMBER + 1] = "", *end = NULL;
   if (text.length > strlen(MINUS_SIGN) && memcmp(text.bytes, MINUS_SIGN, strlen(MINUS_SIGN)) == 0) {
@@ -113,6 +115,16 @@ static const char *parse_any(const char *text, const char *const *formats, int c
   return NULL;
 }
 
+// As timegm, which takes a lock that all threads would wait for. Years start in March here, so that a leap
+// day is their last.
+static int64_t utc_seconds(const struct tm *time) {
+  enum { MARCH = 2, DAYS_TO_1970 = 719469 };
+  int64_t year = time->tm_year + 1900 - (time->tm_mon < MARCH), month = (time->tm_mon + 12 - MARCH) % 12;
+  int64_t days = 365 * year + year / 4 - year / 100 + year / 400 + (153 * month + 2) / 5 + time->tm_mday;
+  return (((days - DAYS_TO_1970) * 24 + time->tm_hour) * 60 + time->tm_min) * 60 + time->tm_sec -
+         time->tm_gmtoff;
+}
+
 const char *time_parse(Span text, DateOrder order, double *seconds) {
   static const char *const dates[] = {"%Y-%m-%d", "%Y/%m/%d",  "%d.%m.%Y", "%d %b %Y",
                                       "%d-%b-%Y", "%b %d, %Y", "%b %d %Y", "%d-%b-%y"};
@@ -123,8 +135,9 @@ const char *time_parse(Span text, DateOrder order, double *seconds) {
                                        " %H:%M",    ""};
   static const char *const zones[] = {" %z", " UTC", ""};
   static const char refusal[] = "is neither seconds since 1970 nor an ISO date such as 2024-01-31";
-  if (!number_parse(text, true, seconds)) return NULL;
-  if (text.length > LONGEST_NUMBER) return refusal;
+  if (text.length == 0 || text.length > LONGEST_NUMBER) return refusal;
+  bool is_iso = text.length >= strlen("2024-01-31") && text.bytes[4] == '-' && text.bytes[7] == '-';
+  if (!is_iso && !number_parse(text, true, seconds)) return NULL;
   char copy[LONGEST_NUMBER + 1] = "";
   memcpy(copy, text.bytes, text.length);
   struct tm time = {0};
@@ -135,51 +148,105 @@ const char *time_parse(Span text, DateOrder order, double *seconds) {
   if (!rest && !(rest = parse_any(copy, short_dates[order], LENGTH(*short_dates), &time)))
     return order == DATES_DAY_FIRST ? "is no date with the day first; see --date-order"
                                     : "is no date with the month first; see --date-order";
-  rest = parse_any(rest, clocks, LENGTH(clocks), &time);
+  if (*rest) rest = parse_any(rest, clocks, LENGTH(clocks), &time);
   bool has_fraction = *rest == '.' && !strpbrk(rest, "eE");
   double fraction = has_fraction ? strtod(rest, (char **)&rest) : 0;
-  if (*parse_any(rest, zones, LENGTH(zones), &time)) return refusal;
-  long zone = time.tm_gmtoff;
-  *seconds = (double)(timegm(&time) - zone) + fraction;
+  if (*rest && *parse_any(rest, zones, LENGTH(zones), &time)) return refusal;
+  *seconds = (double)utc_seconds(&time) + fraction;
   return NULL;
 }
 
-static int write_decimal(bool negative, int64_t digits, int decimals, char *text) {
-  for (; decimals > 0 && digits % 10 == 0; decimals--) digits /= 10;
-  char reversed[NUMBER_TEXT_BYTES];
-  int count = 0, length = 0;
-  for (; digits || count <= decimals; digits /= 10) reversed[count++] = (char)('0' + digits % 10);
-  if (negative) text[length++] = '-';
-  while (count) {
-    if (count == decimals) text[length++] = '.';
-    text[length++] = reversed[--count];
+// Writes exactly `count` digits, two at a time.
+static void write_digits(char *to, uint64_t value, int count) {
+  for (; count >= 2; count -= 2, value /= 100) {
+    unsigned pair = value % 100;
+    to[count - 2] = (char)('0' + pair / 10);
+    to[count - 1] = (char)('0' + pair % 10);
   }
-  text[length] = '\0';
-  return length;
+  if (count) *to = (char)('0' + value);
+}
+
+// `digits` has `decimals` of them after the point, of which final zeros are left out.
+static int write_decimal(bool negative, uint64_t digits, int decimals, char *text) {
+  int count = 1;
+  for (uint64_t rest = digits; rest >= 10; rest /= 10) count++;
+  int whole = count > decimals ? count - decimals : 1;
+  char *first = text + negative, *end = first + whole;
+  *text = '-';
+  // The whole part moves one place to the left afterwards, which opens the gap for the point.
+  write_digits(first + (decimals > 0), digits, whole + decimals);
+  if (decimals > 0) {
+    for (char *c = first; c < end; c++) *c = c[1];
+    *end = '.';
+    for (end += decimals + 1; end[-1] == '0';) end--;
+    end -= end[-1] == '.';
+  }
+  *end = '\0';
+  return (int)(end - text);
+}
+
+int integer_format(int64_t value, char text[NUMBER_TEXT_BYTES]) {
+  return write_decimal(value < 0, value < 0 ? -(uint64_t)value : (uint64_t)value, 0, text);
+}
+
+// The fewest decimals that give a number so many significant digits, up to `most`.
+static int decimals_for(double size, int significant, int most) {
+  int decimals = size < 1 ? significant : 0;
+  while (decimals < most && size * POWERS_OF_TEN[decimals] < POWERS_OF_TEN[significant - 1]) decimals++;
+  return decimals;
 }
 
 // printf and strtof would take most of the time of writing a table, so they serve only extreme values.
 int float_format(float value, char text[NUMBER_TEXT_BYTES]) {
   double size = fabsf(value);
-  if (size == 0 || (size >= 1e-5 && size < 1e9))
-    for (int decimals = 0; decimals <= EXACT_DIGITS; decimals++) {
+  if (size < 1e9 && size == (double)(int32_t)size) return integer_format((int32_t)value, text);
+  // Any shorter text that reads back is these digits, without their final zeros.
+  if (size >= 1e-5 && size < 1e9)
+    for (int decimals = decimals_for(size, FLT_DIG, EXACT_DIGITS); decimals <= EXACT_DIGITS; decimals++) {
       int64_t digits = (int64_t)(size * POWERS_OF_TEN[decimals] + 0.5);
       if ((float)((double)digits / POWERS_OF_TEN[decimals]) == (float)size)
         return write_decimal(value < 0, digits, decimals, text);
     }
   int length = 0;
-  for (int digits = 6; digits <= 9; digits++) {
+  for (int digits = FLT_DIG; digits <= FLT_DECIMAL_DIG; digits++) {
     length = snprintf(text, NUMBER_TEXT_BYTES, "%.*g", digits, value);
     if (strtof(text, NULL) == value) break;
   }
   return length;
 }
 
+int rounded_format(double value, char text[NUMBER_TEXT_BYTES]) {
+  enum { SIGNIFICANT = 12 };
+  double size = fabs(value);
+  if (!(size >= 1e-7 && size < 1e11)) return snprintf(text, NUMBER_TEXT_BYTES, "%.*g", SIGNIFICANT, value);
+  int decimals = decimals_for(size, SIGNIFICANT, 18);
+  return write_decimal(value < 0, llrint(size * POWERS_OF_TEN[decimals]), decimals, text);
+}
+
+// A double is a whole number over a power of two, so 128 bits give its digits exactly. They read back if they
+// are off by less than half of its last place. Returns 0 if these do not.
+static int write_exact(double value, int significant, char *text) {
+  __extension__ typedef unsigned __int128 Wide;
+  int exponent = 0, decimals = decimals_for(fabs(value), significant, LENGTH(POWERS_OF_TEN) - 1);
+  const uint64_t mantissa = (uint64_t)(frexp(fabs(value), &exponent) * 0x1p53);
+  const int shift = DBL_MANT_DIG - exponent;
+  const Wide scale =
+      (Wide)(uint64_t)POWERS_OF_TEN[decimals / 2] * (uint64_t)POWERS_OF_TEN[decimals - decimals / 2];
+  const Wide scaled = mantissa * scale, digits = (scaled + ((Wide)1 << (shift - 1))) >> shift,
+             back = digits << shift;
+  // Below a power of two, the doubles lie twice as close.
+  Wide twice_off = back >= scaled ? 2 * (back - scaled) : (mantissa == 1ULL << 52 ? 4 : 2) * (scaled - back);
+  return twice_off < scale ? write_decimal(value < 0, (uint64_t)digits, decimals, text) : 0;
+}
+
 int double_format(double value, char text[NUMBER_TEXT_BYTES]) {
-  if (value == floor(value) && fabs(value) < 1e15)
-    return write_decimal(value < 0, (int64_t)fabs(value), 0, text);
+  double size = fabs(value);
+  if (size < 1e15 && value == (double)(int64_t)value) return integer_format((int64_t)value, text);
   int length = 0;
-  for (int digits = 15; digits <= 17; digits++) {
+  for (int digits = DBL_DIG; digits <= DBL_DECIMAL_DIG && !length && size >= 1e-4 && size < 1e14; digits++)
+    length = write_exact(value, digits, text);
+  if (length) return length;
+  for (int digits = DBL_DIG; digits <= DBL_DECIMAL_DIG; digits++) {
     length = snprintf(text, NUMBER_TEXT_BYTES, "%.*g", digits, value);
     if (strtod(text, NULL) == value) break;
   }

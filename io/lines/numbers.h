@@ -29,7 +29,11 @@ DateOrder date_only_order(Span text);
 // Seconds since 1970: a number, or a date with an optional time of day and zone.
 const char *time_parse(Span text, DateOrder order, double *seconds);
 
-// The fewest digits that read back as the same float. Returns the length.
+// Each writes a number and a NUL, and returns the length.
 enum { NUMBER_TEXT_BYTES = 32 };
+int integer_format(int64_t value, char text[NUMBER_TEXT_BYTES]);
+// With the fewest digits that read back as the same number.
 int float_format(float value, char text[NUMBER_TEXT_BYTES]);
 int double_format(double value, char text[NUMBER_TEXT_BYTES]);
+// To 12 significant digits.
+int rounded_format(double value, char text[NUMBER_TEXT_BYTES]);

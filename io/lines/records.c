@@ -32,7 +32,8 @@ static Status refuse_missing(const RecordReader *reader, const Record *record, R
       record->count, record->count == 1 ? "" : "s", word, field + 1);
 }
 
-static Status read_name(const RecordReader *reader, const Record *record, Role role, int32_t *code) {
+static Status read_name(const RecordReader *reader, const Record *record, Role role, NameQueue *queue,
+                        int32_t *code) {
   const Layout *layout = &reader->layout;
   Span text = cell(record, layout->fields[role]);
   if (text.length == 0 && reader->options->topic != TOPIC_ITEMS) return refuse_missing(reader, record, role);
@@ -40,9 +41,14 @@ static Status read_name(const RecordReader *reader, const Record *record, Role r
   if (layout->is_matrix_market && (number_parse(text, false, &index) || index != floor(index) || index < 1 ||
                                    index > (double)layout->shape[role]))
     return refuse_cell(reader, role, text, "lies outside the matrix");
+  NameTable *table = role == ROLE_ROW ? reader->row_table : reader->column_table;
+  if (text.length && !record->fields[layout->fields[role]].has_doubled_quotes) {
+    name_queue_add(queue, table, text, code);
+    return NULL;
+  }
   char room[NAME_BYTES_LIMIT + 1];
   if (text.length) text = field_unquoted(record->fields[layout->fields[role]], room, sizeof room);
-  return name_table_add(role == ROLE_ROW ? reader->row_table : reader->column_table, text, code);
+  return name_table_add(table, text, code);
 }
 
 // Under a header that ends with the rating, 3,5 would otherwise pass for 3 and a further column.
@@ -89,14 +95,14 @@ static Status read_time(const RecordReader *reader, const Record *record, double
                      : refuse_missing(reader, record, ROLE_TIME);
 }
 
-static Status read_record(const RecordReader *reader, const Record *record, const Entries *entries,
-                          int64_t at) {
+static Status read_record(const RecordReader *reader, const Record *record, NameQueue *queue,
+                          const Entries *entries, int64_t at) {
   Span column;
   entries->rows[at] = entries->columns[at] = NO_CODE;
   if (reader->layout.in_blocks && is_block_heading(cell(record, 0), record->count, &column))
     return name_table_add(reader->column_table, column, &entries->columns[at]);
-  TRY(read_name(reader, record, ROLE_ROW, &entries->rows[at]));
-  if (!reader->layout.in_blocks) TRY(read_name(reader, record, ROLE_COLUMN, &entries->columns[at]));
+  TRY(read_name(reader, record, ROLE_ROW, queue, &entries->rows[at]));
+  if (!reader->layout.in_blocks) TRY(read_name(reader, record, ROLE_COLUMN, queue, &entries->columns[at]));
   if (entries->values) TRY(read_value(reader, record, &entries->values[at]));
   return entries->times ? read_time(reader, record, &entries->times[at]) : NULL;
 }
@@ -107,59 +113,94 @@ static inline const char *read_digits(const char *at, uint64_t *value) {
   return at;
 }
 
-static inline const char *read_small_name(const char *at, char separator, uint64_t *value) {
+// Returns the start of the next field, or NULL.
+static inline const char *read_small_name(const char *at, char separator, bool is_doubled, uint64_t *value) {
   const char *end = read_digits(at, value);
   bool is_small = end > at && end - at <= 8 && (*at != '0' || end == at + 1) && *value < SMALL_NAME_LIMIT;
-  return is_small && *end == separator ? end + 1 : NULL;
+  return is_small && *end == separator && end[is_doubled] == separator ? end + 1 + is_doubled : NULL;
 }
 
-// The usual line is two small numbers and a plain decimal, and reading it in one pass is three times as
-// fast. Returns the first line that is anything else.
-static const char *read_plain_lines(const RecordReader *reader, const char *at, const char *end,
-                                    const Entries *entries, int64_t *next) {
+// The usual line is two small numbers, a plain decimal and perhaps whole seconds. Reading it in one pass is
+// three times as fast. Returns the first line that is anything else.
+__attribute__((always_inline)) static inline const char *read_plain_lines(const RecordReader *reader,
+                                                                          bool is_doubled, const char *at,
+                                                                          const char *end,
+                                                                          const Entries *entries,
+                                                                          int64_t *next) {
   static const float POWERS_OF_TEN[] = {1, 1e1F, 1e2F, 1e3F, 1e4F, 1e5F, 1e6F};
-  const char separator = (char)reader->layout.separator;
-  const bool may_go_on = reader->layout.header_width != 3;
+  const Layout *layout = &reader->layout;
+  const bool has_tabs = layout->separator == ' ' && *read_digits(at, &(uint64_t){0}) == '\t';
+  const char separator = (char)(is_doubled ? ':' : has_tabs ? '\t' : layout->separator);
+  const bool may_go_on = layout->header_width != 3, is_bounded = layout->is_matrix_market;
+  const bool has_time = entries->times && layout->fields[ROLE_TIME] == 3,
+             needs_time = reader->options->times == TIMES_REQUIRED;
   const Entries to = *entries;
   int64_t count = *next;
   for (const char *c = at; at < end; at = ++c, count++) {
-    uint64_t row = 0, column = 0, digits = 0;
-    if (!(c = read_small_name(c, separator, &row)) || !(c = read_small_name(c, separator, &column))) break;
+    uint64_t row = 0, column = 0, digits = 0, seconds = 0;
+    if (!(c = read_small_name(c, separator, is_doubled, &row)) ||
+        !(c = read_small_name(c, separator, is_doubled, &column)))
+      break;
+    if (is_bounded && (row - 1 >= (uint64_t)layout->shape[0] || column - 1 >= (uint64_t)layout->shape[1]))
+      break;
     const char *first = c, *point = c = read_digits(c, &digits);
     if (*c == '.') c = read_digits(c + 1, &digits);
-    // Up to seven digits are exact in a float.
+    // Up to seven digits are exact in a float, and fifteen in a double.
     if (point == first || c - first >= LENGTH(POWERS_OF_TEN) + 1) break;
     float value = c == point ? (float)digits : (float)digits / POWERS_OF_TEN[c - point - 1];
-    if (*c == separator && may_go_on)
-      while (*c != '\n' && *c != '"') c++;
+    bool goes_on = *c == separator && c[is_doubled] == separator && may_go_on, is_timed = goes_on && has_time;
+    if (is_timed) {
+      c = read_digits(first = c + 1 + is_doubled, &seconds);
+      if (c == first || c - first > 15) break;
+      goes_on = false;
+    }
+    while (goes_on && *c != '\n' && *c != '"') c++;
     c += *c == '\r';
-    if (*c != '\n') break;
+    if (*c != '\n' || (needs_time && !is_timed)) break;
     to.rows[count] = name_table_add_small(reader->row_table, (int32_t)row);
     to.columns[count] = name_table_add_small(reader->column_table, (int32_t)column);
     if (to.values) to.values[count] = value;
+    if (to.times) to.times[count] = is_timed ? (double)seconds : NAN;
   }
   *next = count;
   return at;
 }
 
+static bool may_be_plain(const Layout *layout, const Entries *entries) {
+  const int *fields = layout->fields;
+  return fields[ROLE_ROW] == 0 && fields[ROLE_COLUMN] == 1 && fields[ROLE_VALUE] == 2 &&
+         (!entries->times || fields[ROLE_TIME] == 3 || fields[ROLE_TIME] == ABSENT);
+}
+
+// Stops at the end, at a bad record, or when the queue is full.
+static Status read_records(const RecordReader *reader, const char **at, const char *end, NameQueue *queue,
+                           const Entries *entries, int64_t *next) {
+  const Layout *layout = &reader->layout;
+  const bool is_plain = may_be_plain(layout, entries);
+  Record record;
+  for (const char *after = NULL; *at < end && queue->count + 2 <= NAME_QUEUE_LENGTH; *at = after) {
+    if (is_plain)
+      *at = layout->separator == SEPARATOR_DOUBLE_COLON
+                ? read_plain_lines(reader, true, *at, end, entries, next)
+                : read_plain_lines(reader, false, *at, end, entries, next);
+    if (*at == end) break;
+    if (!(after = record_split(*at, end, layout->separator, &record))) return REFUSE("a quote is not closed");
+    if (record.count && !starts_with_line(*at, end, layout->header))
+      TRY(read_record(reader, &record, queue, entries, (*next)++));
+  }
+  return NULL;
+}
+
 Status records_parse(const RecordReader *reader, Span text, int64_t first_line, const Entries *entries,
                      int64_t *next) {
-  const Layout *layout = &reader->layout;
-  bool may_be_plain = layout->fields[ROLE_ROW] == 0 && layout->fields[ROLE_COLUMN] == 1 &&
-                      layout->fields[ROLE_VALUE] == 2 && layout->separator != SEPARATOR_DOUBLE_COLON &&
-                      !entries->times && !layout->is_matrix_market;
-  const char *end = text.bytes + text.length;
-  Record record;
-  for (const char *at = text.bytes, *after = NULL; at < end; at = after) {
-    if (may_be_plain) at = read_plain_lines(reader, at, end, entries, next);
-    if (at == end) break;
-    after = record_split(at, end, layout->separator, &record);
-    if (after && starts_with_line(at, end, layout->header)) continue;
-    Status cause = !after         ? REFUSE("a quote is not closed")
-                   : record.count ? read_record(reader, &record, entries, (*next)++)
-                                  : NULL;
-    if (after && !cause) continue;
-    return failure_at_line(reader->path, first_line - 1 + line_at(text.bytes, at), cause);
+  NameQueue queue;
+  queue.count = 0;
+  for (const char *at = text.bytes, *end = at + text.length; at < end;) {
+    Status cause = read_records(reader, &at, end, &queue, entries, next);
+    // A waiting name comes before whatever else was wrong.
+    Span place = {at, 0};
+    if ((cause = status_first(name_queue_flush(&queue, &place), cause)))
+      return failure_at_line(reader->path, first_line - 1 + line_at(text.bytes, place.bytes), cause);
   }
   return NULL;
 }

@@ -9,6 +9,7 @@
 
 #include "io/lines/fields.h"
 #include "io/lines/plain.h"
+#include "io/scratch.h"
 
 enum {
   BLOCK_BYTES = 256 << 10,  // Read and parsed within a core's own cache.
@@ -16,18 +17,6 @@ enum {
   PIECE_BYTES = 4 << 20,
   RECORD_BYTES_LIMIT = 256 << 20,
 };
-
-static Status read_at(const Text *text, char *bytes, int64_t offset, int64_t count) {
-  while (count > 0) {
-    ssize_t got = pread(text->descriptor, bytes, count, offset);
-    if (got < 0) return FAIL("%s: %s", text->path, strerror(errno));
-    if (got == 0) return FAIL("%s: the file shrank while it was being read", text->path);
-    bytes += got;
-    offset += got;
-    count -= got;
-  }
-  return NULL;
-}
 
 // On rank 0. Leaves the size negative for a stream.
 static Status open_first(Text *text, const char *path, const char *encoding) {
@@ -53,7 +42,8 @@ static Status read_head(Text *text) {
   char *head = NEW(&text->memory, char, length + 2);
   TRY(arena_status(&text->memory));
   if (text->comm->rank == 0 && text->is_stream) memcpy(head, text->stream.bytes, length);
-  if (text->comm->rank == 0 && !text->is_stream) TRY(read_at(text, head, 0, length));
+  if (text->comm->rank == 0 && !text->is_stream)
+    TRY(file_read_at(text->descriptor, text->path, head, 0, length));
   TRY(comm_broadcast(text->comm, head, length));
   // Other faults of the encoding matter only in the fields that are read.
   const char *nul = memchr(head, '\0', length), *newline = memrchr(head, '\n', length);
@@ -112,7 +102,7 @@ static Status load(const Text *text, Buffer *buffer, int64_t offset, int64_t cou
     buffer->bytes =
         arena_resize(&buffer->memory, buffer->bytes, 0, buffer->capacity = count + count / 8 + 1, 1);
   TRY(arena_status(&buffer->memory));
-  TRY(read_at(text, buffer->bytes, offset, count));
+  TRY(file_read_at(text->descriptor, text->path, buffer->bytes, offset, count));
   if (count && offset + count == text->size && buffer->bytes[count - 1] != '\n')
     buffer->bytes[count++] = '\n';
   *bytes = (Span){buffer->bytes, (size_t)count};
@@ -165,6 +155,19 @@ static Status find_line(const Text *text, Buffer *buffer, int64_t offset, int64_
   return NULL;
 }
 
+// Where there are many quotes, a few lines mostly lead to the same state from either start.
+static void follow_quotes(Span bytes, int separator, bool ends_in_quote[2]) {
+  enum { FEW_LINES_BYTES = 1024 };
+  const char *newline = memrchr(bytes.bytes, '\n', smaller(FEW_LINES_BYTES, (int64_t)bytes.length));
+  Span head = {bytes.bytes, newline ? (size_t)(newline + 1 - bytes.bytes) : 0};
+  Span rest = {bytes.bytes + head.length, bytes.length - head.length};
+  bool from_outside = quotes_scan(head, separator, false, NULL),
+       from_inside = quotes_scan(head, separator, true, NULL);
+  ends_in_quote[false] = quotes_scan(rest, separator, from_outside, NULL);
+  ends_in_quote[true] =
+      from_inside == from_outside ? ends_in_quote[false] : quotes_scan(rest, separator, from_inside, NULL);
+}
+
 static Status survey_stretch(const Text *text, Buffer *buffer, int64_t index, void *context) {
   const Survey *survey = context;
   int64_t first = survey->first + share_start(survey->end - survey->first, survey->count, index);
@@ -173,11 +176,8 @@ static Status survey_stretch(const Text *text, Buffer *buffer, int64_t index, vo
   if (first < end) TRY(find_line(text, buffer, end, smaller(survey->end, end + RECORD_BYTES_LIMIT), &end));
   Span bytes;
   TRY(load(text, buffer, first, end - first, &bytes));
-  survey->stretches[index] = (Stretch){
-      first,
-      end - first,
-      newlines_in(bytes),
-      {quotes_scan(bytes, text->separator, false, NULL), quotes_scan(bytes, text->separator, true, NULL)}};
+  survey->stretches[index] = (Stretch){first, end - first, .lines = newlines_in(bytes)};
+  follow_quotes(bytes, text->separator, survey->stretches[index].ends_in_quote);
   return NULL;
 }
 

@@ -146,13 +146,12 @@ static Status insert(NameTable *table, NameShard *shard, Span name, uint32_t has
   return NULL;
 }
 
-Status name_table_add(NameTable *table, Span name, int32_t *code) {
-  if (is_small(name, code)) {
-    name_table_add_small(table, *code);
-    return NULL;
-  }
-  uint64_t hash = XXH3_64bits(name.bytes, name.length);
-  NameShard *shard = &table->shards[(hash >> 32) % NAME_SHARDS];
+static NameShard *shard_of(const NameTable *table, uint64_t hash) {
+  return &table->shards[(hash >> 32) % NAME_SHARDS];
+}
+
+static Status add_long(NameTable *table, Span name, uint64_t hash, int32_t *code) {
+  NameShard *shard = shard_of(table, hash);
   const Record *record =
       find(atomic_load_explicit(&shard->slots, memory_order_acquire), name, (uint32_t)hash);
   if (!record) {
@@ -162,6 +161,44 @@ Status name_table_add(NameTable *table, Span name, int32_t *code) {
     TRY(status);
   }
   *code = record->code;
+  return NULL;
+}
+
+Status name_table_add(NameTable *table, Span name, int32_t *code) {
+  if (!is_small(name, code)) return add_long(table, name, XXH3_64bits(name.bytes, name.length), code);
+  name_table_add_small(table, *code);
+  return NULL;
+}
+
+// Where the search for a name starts, or NULL.
+static _Atomic(const Record *) *first_slot(const NameTable *table, uint64_t hash) {
+  Slots *slots = atomic_load_explicit(&shard_of(table, hash)->slots, memory_order_acquire);
+  return slots ? &slots->records[(uint32_t)hash & slots->mask] : NULL;
+}
+
+void name_queue_add(NameQueue *queue, NameTable *table, Span name, int32_t *code) {
+  if (is_small(name, code)) {
+    name_table_add_small(table, *code);
+    return;
+  }
+  uint64_t hash = XXH3_64bits(name.bytes, name.length);
+  __builtin_prefetch(first_slot(table, hash));
+  queue->waiting[queue->count++] = (WaitingName){table, name, hash, code};
+}
+
+Status name_queue_flush(NameQueue *queue, Span *refused) {
+  const WaitingName *end = queue->waiting + queue->count;
+  queue->count = 0;
+  for (const WaitingName *waiting = queue->waiting; waiting < end; waiting++) {
+    _Atomic(const Record *) *slot = first_slot(waiting->table, waiting->hash);
+    if (slot) __builtin_prefetch(atomic_load_explicit(slot, memory_order_relaxed));
+  }
+  for (const WaitingName *waiting = queue->waiting; waiting < end; waiting++) {
+    Status status = add_long(waiting->table, waiting->name, waiting->hash, waiting->code);
+    if (!status) continue;
+    *refused = waiting->name;
+    return status;
+  }
   return NULL;
 }
 

@@ -40,6 +40,26 @@ static inline int32_t name_table_add_small(NameTable *table, int32_t value) {
 
 // Refuses a name that is too long or is not UTF-8.
 Status name_table_add(NameTable *table, Span name, int32_t *code);
+// Names that wait for their codes, so that the cache misses of a large table overlap. Starts with a count of
+// 0.
+typedef struct {
+  NameTable *table;
+  Span name;
+  uint64_t hash;
+  int32_t *code;
+} WaitingName;
+
+enum { NAME_QUEUE_LENGTH = 64 };
+
+typedef struct {
+  int count;
+  WaitingName waiting[NAME_QUEUE_LENGTH];
+} NameQueue;
+
+// The queue needs room. The name and its code have to stay until the flush.
+void name_queue_add(NameQueue *queue, NameTable *table, Span name, int32_t *code);
+Status name_queue_flush(NameQueue *queue, Span *refused);
+
 // `codes` may be NULL.
 Status name_table_add_all(NameTable *table, const Names *names, int32_t *codes);
 

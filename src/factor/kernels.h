@@ -70,16 +70,16 @@ typedef struct {
   int workers, blocks;
 } Grid;
 
-// One pass of stochastic gradient descent over blocks first_block to first_block + grid.blocks, which hold
-// items first_item to end_item. In turn t, worker w takes block (w × (blocks / workers) + t) mod blocks.
+// One pass of stochastic gradient descent over the grid's blocks, which hold items first_item to end_item.
+// In turn t, worker w takes block (w × (blocks / workers) + t) mod blocks.
 typedef struct {
   Vectors users, items;
   void *user_paces, *item_paces;  // A Pace for each; see factor/rules.h.
   Objective objective;
   Grid grid;
-  int all_blocks, first_block;
+
   int32_t first_item, end_item;
-  const int64_t *cell_starts;  // workers × all_blocks + 1.
+  const int64_t *cell_starts;  // workers × blocks + 1.
   const int32_t *rows, *columns;
   const float *values;
   const float *item_shares;  // Each item's share of the ratings in its range.

@@ -82,7 +82,7 @@ static void write_line(Line *line, int64_t index, const void *context) {
         lists->objective.mean +
         lists->objective.unit * (entry.score + real_get(model->design.precision, lists->user_biases, query));
   line_text(line, name_span(side_names(&model->labels, lists->request->side), query));
-  line_double(line, (double)(index % lists->search.top + 1));
+  line_integer(line, index % lists->search.top + 1);
   line_text(line, name_span(&model->labels.column_names, entry.index));
   line_float(line, (float)score);
   if (lists->request->titles) line_text(line, name_span(lists->request->titles, entry.index));

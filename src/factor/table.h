@@ -42,5 +42,5 @@ PORTABLE void finish_fit(const RankOne *step, int32_t row) {
 
 PORTABLE int64_t cell_of(const Descent *descent, int worker, int turn) {
   int block = (worker * (descent->grid.blocks / descent->grid.workers) + turn) % descent->grid.blocks;
-  return (int64_t)worker * descent->all_blocks + descent->first_block + block;
+  return (int64_t)worker * descent->grid.blocks + block;
 }

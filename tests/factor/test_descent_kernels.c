@@ -156,15 +156,16 @@ static void update_by_hand(Case *problem, const Descent *descent, double *paces[
 // Exclusive turns have one outcome, whatever the workers' timing. A worker may take a cell's users in any
 // order, so here they share no item within one. The pass takes the second of two ranges.
 static void check_descent(Bench *bench, int width, Form form, bool coarse) {
-  enum { CELLS = WORKERS * 2 * BLOCKS, ROOM = CELLS * CELL_RATINGS };
+  enum { CELLS = WORKERS * BLOCKS, ROOM = CELLS * CELL_RATINGS };
   Case problem = make_case(bench, width, form, 1);
   int64_t *starts = NEW(&bench->host, int64_t, CELLS + 1);
   Entries cells = {0, NEW(&bench->host, int32_t, ROOM), NEW(&bench->host, int32_t, ROOM),
                    NEW(&bench->host, float, ROOM), NULL};
   for (int cell = 0; cell < CELLS; starts[++cell] = cells.count)
     for (int i = 0, size = (int)uniform(bench, 0, CELL_RATINGS); i < size; i++, cells.count++) {
-      cells.rows[cells.count] = cell / (2 * BLOCKS) * USERS_EACH + i * USERS_EACH / size;
-      cells.columns[cells.count] = cell % (2 * BLOCKS) * ITEMS_EACH + (int)uniform(bench, 0, ITEMS_PER_USER) +
+      cells.rows[cells.count] = cell / BLOCKS * USERS_EACH + i * USERS_EACH / size;
+      cells.columns[cells.count] = (BLOCKS + cell % BLOCKS) * ITEMS_EACH +
+                                   (int)uniform(bench, 0, ITEMS_PER_USER) +
                                    i * USERS_EACH / size * ITEMS_PER_USER;
       cells.values[cells.count] = (float)uniform(bench, 1, 5);
     }
@@ -177,8 +178,6 @@ static void check_descent(Bench *bench, int width, Form form, bool coarse) {
                      reals_to_device(bench, paces[ITEMS], 2L * OTHER_COUNT),
                      problem.view.objective,
                      {WORKERS, BLOCKS},
-                     2 * BLOCKS,
-                     BLOCKS,
                      BLOCKS * ITEMS_EACH,
                      2 * BLOCKS * ITEMS_EACH,
                      device_view(&bench->memory, starts, CELLS + 1, sizeof *starts),
@@ -192,7 +191,7 @@ static void check_descent(Bench *bench, int width, Form form, bool coarse) {
   problem.kernels->descend(bench->device, &descent);
   for (int turn = 0; turn < BLOCKS; turn++)
     for (int worker = 0; worker < WORKERS; worker++) {
-      int cell = worker * 2 * BLOCKS + BLOCKS + (worker * (BLOCKS / WORKERS) + turn) % BLOCKS;
+      int cell = worker * BLOCKS + (worker * (BLOCKS / WORKERS) + turn) % BLOCKS;
       for (int64_t at = starts[cell]; at < starts[cell + 1]; at++)
         update_by_hand(&problem, &descent, paces, cells.rows[at], cells.columns[at], cells.values[at]);
     }

@@ -1,6 +1,7 @@
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <time.h>
 
 #include "core/names.h"
 #include "core/random.h"
@@ -21,6 +22,54 @@ static void writes_floats_that_read_back(void **state) {
   assert_string_equal(text, "-0.001");
 }
 
+// The fewest digits by printf, which rounds correctly.
+static int shortest(double value, bool is_single) {
+  char text[NUMBER_TEXT_BYTES];
+  int digits = 1;
+  for (; snprintf(text, sizeof text, "%.*g", digits, value); digits++)
+    if ((is_single ? strtof(text, NULL) : strtod(text, NULL)) == value) break;
+  return digits;
+}
+
+static int significant_digits(const char *text) {
+  int count = 0, last = 0;
+  for (text += strspn(text, "-0."); *text && *text != 'e'; text++)
+    if (*text != '.' && (count++, *text != '0')) last = count;
+  return last;
+}
+
+static void writes_the_fewest_digits(void **state) {
+  char text[NUMBER_TEXT_BYTES];
+  for (uint32_t i = 0; i < 30000; i++) {
+    double random = random_uniform(3, RANDOM_ORDER, i, 0) - 0.5, power = ldexp(1, (int)(i % 71) - 20);
+    const double kinds[] = {random * power, round(random * 1e5) / 1e3, nextafter(power, random * 1e30),
+                            power};
+    double value = kinds[i % LENGTH(kinds)];
+    int length = double_format(value, text);
+    assert_int_equal(length, strlen(text));
+    assert_true(strtod(text, NULL) == value);
+    if (value != floor(value)) assert_int_equal(significant_digits(text), shortest(value, false));
+    float narrow = (float)value;
+    float_format(narrow, text);
+    if (narrow != floorf(narrow)) assert_int_equal(significant_digits(text), shortest(narrow, true));
+    rounded_format(value, text);
+    assert_true(fabs(strtod(text, NULL) - value) <= 6e-12 * fabs(value) && significant_digits(text) <= 12);
+  }
+  integer_format(INT64_MIN, text);
+  assert_string_equal(text, "-9223372036854775808");
+}
+
+static void reads_dates_as_timegm_does(void **state) {
+  for (uint32_t i = 0; i < 20000; i++) {
+    time_t moment = (time_t)((random_uniform(4, RANDOM_ORDER, i, 0) - 0.4) * 3e10);
+    char text[64];
+    double seconds = 0;
+    strftime(text, sizeof text, i % 2 ? "%FT%T+01:30" : "%d %b %Y %T", gmtime_r(&moment, &(struct tm){0}));
+    assert_null(time_parse(span_of(text), DATES_UNSAID, &seconds));
+    assert_int_equal((int64_t)seconds, moment - (i % 2 ? 5400 : 0));
+  }
+}
+
 static void reads_decimals_as_strtod_does(void **state) {
   for (uint32_t i = 0; i < 100000; i++) {
     char text[64];
@@ -35,7 +84,8 @@ static void reads_decimals_as_strtod_does(void **state) {
 }
 
 int main(void) {
-  const struct CMUnitTest tests[] = {cmocka_unit_test(writes_floats_that_read_back),
-                                     cmocka_unit_test(reads_decimals_as_strtod_does)};
+  const struct CMUnitTest tests[] = {
+      cmocka_unit_test(writes_floats_that_read_back), cmocka_unit_test(writes_the_fewest_digits),
+      cmocka_unit_test(reads_dates_as_timegm_does), cmocka_unit_test(reads_decimals_as_strtod_does)};
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

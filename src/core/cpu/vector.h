@@ -62,17 +62,17 @@ INLINE Real vector_highest(Vector vector) {
 #endif
 }
 
-// A bit for each lane that is below `bound`. Neither may be a NaN.
-INLINE unsigned vector_below(Vector vector, Real bound) {
+// A bit for each lane that is above `bound`.
+INLINE unsigned vector_above(Vector vector, Real bound) {
 #if VECTOR_BYTES == 64
   return _Generic((Real)0, float
-                  : _mm512_movepi32_mask, double
-                  : _mm512_movepi64_mask)((__m512i)(vector - bound));
+                  : _mm512_cmp_ps_mask((__m512)vector, _mm512_set1_ps((float)bound), _CMP_GT_OQ), double
+                  : _mm512_cmp_pd_mask((__m512d)vector, _mm512_set1_pd(bound), _CMP_GT_OQ));
 #elif defined(__SSE2__)
-  return BY_INSTRUCTION(movemask)(vector - bound);
+  return BY_INSTRUCTION(movemask)((Vector)(vector > bound));
 #else
   unsigned bits = 0;
-  for (int i = 0; i < LANES; i++) bits |= (unsigned)(vector[i] < bound) << i;
+  for (int i = 0; i < LANES; i++) bits |= (unsigned)(vector[i] > bound) << i;
   return bits;
 #endif
 }

@@ -9,6 +9,7 @@ enum {
   CACHE_BYTES = 1 << 20,
   PANEL_BYTES = 24 << 10,  // Rows that are multiplied together, within the first-level cache.
   PANEL_ROWS_LEAST = 32,
+  PANEL_ROWS_MOST = PANEL_BYTES / (ROW_ALIGNMENT * sizeof(Real)),
   ROWS_AT_ONCE = 4,  // Hides the latency of adding up a vector.
   PREFETCH_AHEAD = 8,
   NARROW_STRIDE = 32,  // Up to here a Gram matrix costs less than a few passes.
@@ -84,28 +85,46 @@ static void mirror(Real *gram, int64_t stride, int width) {
     for (int column = 0; column < row; column++) gram[column * stride + row] = gram[row * stride + column];
 }
 
+// Adds a panel's rows to `sum`, and each times its pull to `pulled`. Column by column, the sums stay in
+// registers.
+static void add_sums(const Real *const *rows, const Real *pulls, int depth, int stride, Totals totals) {
+  for (int k = 0; k < stride; k += LANES) {
+    Vector pulled[2] = {{0}}, sum[2] = {{0}};
+    for (int i = 0; i < depth; i += 2)
+      for (int half = 0; half < 2 && i + half < depth; half++) {
+        Vector part = *vectors_at(rows[i + half] + k);
+        pulled[half] += pulls[i + half] * part;
+        sum[half] += part;
+      }
+    *vectors_at(totals.pulled + k) += pulled[0] + pulled[1];
+    *vectors_at(totals.sum + k) += sum[0] + sum[1];
+  }
+}
+
 static void add_up(const Worker *worker, Segment segment, Totals totals) {
-  int stride = worker->stride, capacity = panel_rows(stride);
+  const int stride = worker->stride, capacity = panel_rows(stride);
+  // Copies, which the stores to the panel cannot alias.
+  const View view = worker->solve->view;
+  const Terms terms = worker->terms;
+  const Real *rows[PANEL_ROWS_MOST];
+  Real pulls[PANEL_ROWS_MOST], *panel = worker->panel;
   memset(totals.gram, 0, totals_length(stride) * sizeof(Real));
-  double pulls = 0;
+  double all_pulls = 0;
   for (int64_t at = segment.begin, end = at + segment.length; at < end;) {
     int depth = (int)smaller(capacity, end - at);
     for (int64_t i = 0; i < depth; i++, at++) {
-      Evidence evidence = evidence_at(worker, at);
-      const Real *y = other_row(worker, at);
-      Real root = worker->terms.implicit ? real_sqrt(evidence.weight) : 1;
-      for (int k = 0; k < stride; k += LANES) {
-        Vector part = *vectors_at(y + k);
-        *vectors_at(worker->panel + i * stride + k) = root * part;
-        *vectors_at(totals.pulled + k) += evidence.pull * part;
-        *vectors_at(totals.sum + k) += part;
-      }
-      pulls += evidence.pull;
+      int64_t other = view.ratings.indices[at];
+      Evidence evidence =
+          evidence_of(&terms, view.ratings.values[at], ((const Real *)view.other.biases)[other]);
+      const Real *y = rows[i] = (const Real *)view.other.values + other * stride;
+      Real root = terms.implicit ? real_sqrt(evidence.weight) : 1;
+      for (int k = 0; k < stride; k += LANES) *vectors_at(panel + i * stride + k) = root * *vectors_at(y + k);
+      all_pulls += pulls[i] = evidence.pull;
     }
-    add_panel(worker, totals.gram, worker->panel, depth, stride, worker->solve->view.own.width, at,
-              smaller(end, at + capacity));
+    add_sums(rows, pulls, depth, stride, totals);
+    add_panel(worker, totals.gram, panel, depth, stride, view.own.width, at, smaller(end, at + capacity));
   }
-  *totals.pulls = (Real)pulls;
+  *totals.pulls = (Real)all_pulls;
 }
 
 // q += a symmetric matrix times p.

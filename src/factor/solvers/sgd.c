@@ -83,7 +83,7 @@ static Status descend_range(Run *run, int part) {
     const Cells *cells = &state->cells[part * blocks->count + i];
     TRY(conveyor_bring(blocks->conveyor, &cells->load, i + 1 < blocks->count ? &cells[1].load : NULL));
     descent->grid = cells->grid;
-    descent->all_blocks = cells->grid.blocks;
+
     descent->cell_starts = cells->starts;
     descent->rows = cells->rows;
     descent->columns = cells->columns;

@@ -41,7 +41,7 @@ INLINE Offer settle(const Dictionary *dictionary, const Track *track, const Real
   for (int64_t first = 0, rows = row_count(dictionary); first < rows; first += WORD) {
     uint64_t rivals = 0;
     for (int v = 0; v < WORD / LANES; v++)
-      rivals |= (uint64_t)(~vector_below(squared(vectors_at(scores + first)[v], parts), lowest) &
+      rivals |= (uint64_t)(~vector_above(-squared(vectors_at(scores + first)[v], parts), -lowest) &
                            ((1U << LANES) - 1))
                 << v * LANES;
     for (; rivals; rivals &= rivals - 1) {
