@@ -25,6 +25,11 @@ stored() {
   echo "$path"
 }
 
+as_gzip() { gzip -1; }
+
+# known KEY FILE: what `lode info` says.
+known() { "$lode" info "$2" --quiet | awk -v key="$1" '$1 == key { print $2 }'; }
+
 # corner_on DEVICE NAME REFERENCE UNIT WORK FIGURE ANSWER CHECK ARGUMENT...: WORK is a jq filter on the report too.
 corner_on() {
   local figure=$6 answer=$7 check=$8 cells

@@ -16,12 +16,13 @@ workload() {
   echo "$path"
 }
 
-# timed ARGUMENT...: runs lode, and prints its report with `whole`, the seconds from start to exit.
+# timed ARGUMENT...: runs lode, and prints its report with `whole`, the seconds from start to exit, and `written`,
+# the bytes of an output named unused.*.
 timed() {
   # Replacing a large output would add the time to free the old one.
   rm -f "$work"/unused.*
   local started=$EPOCHREALTIME ended
   "$lode" "$@" --quiet --report "$work/report.json" >/dev/null || return
   ended=$EPOCHREALTIME
-  jq -c ".whole = $ended - $started" "$work/report.json"
+  jq -c ".whole = $ended - $started | .written = $(find "$work" -name 'unused.*' -printf '%s + ')0" "$work/report.json"
 }

@@ -14,8 +14,18 @@
 
 enum { QUOTED_BYTES = 60 };
 
+// A table's cells are mostly short, and of few kinds. A thread remembers their codes, which spares it
+// spelling and hashing their items.
+enum { MEMO_BITS = 12 };
+
+typedef struct {
+  uint64_t text;
+  int32_t column, code;
+} Memo;
+
 typedef struct {
   _Alignas(64) Words words;
+  Memo memos[1 << MEMO_BITS];
 } Codes;
 
 typedef struct {
@@ -32,6 +42,7 @@ typedef struct {
 typedef struct {
   const char *at, *end;
   int32_t *codes;
+  Memo *memos;
   int32_t length;
   int lines;
   bool is_blank;
@@ -58,6 +69,26 @@ static Status add_setting(const Reading *reading, Span column, Field field, int3
   return name_table_add(reading->items, (Span){name, column.length + 1 + length}, code);
 }
 
+static inline Status recall_setting(const Reading *reading, int column, Field field, const Cursor *cursor,
+                                    int32_t *code) {
+  const Span name = name_span(&reading->format.header, column);
+  uint64_t text = 0;
+  if (field.text.length >= sizeof text || field.has_doubled_quotes ||
+      cursor->end - field.text.bytes < (int)sizeof text)
+    return add_setting(reading, name, field, code);
+  memcpy(&text, field.text.bytes, sizeof text);
+  text = text << 8 * (sizeof text - field.text.length) | field.text.length;
+  Memo *memo =
+      &cursor
+           ->memos[((text >> 32 ^ text) + ((uint64_t)column << 3)) * 0xd6e8feb86659fd93U >> (64 - MEMO_BITS)];
+  if (memo->text != text || memo->column != column) {
+    TRY(add_setting(reading, name, field, code));
+    *memo = (Memo){text, column, *code};
+  }
+  *code = memo->code;
+  return NULL;
+}
+
 // For a cell that is not empty.
 __attribute__((always_inline)) static inline Status add_cell(const Reading *reading, int column, Field field,
                                                              Cursor *cursor) {
@@ -79,7 +110,7 @@ __attribute__((always_inline)) static inline Status add_cell(const Reading *read
   if (!name.length) return NULL;
   if (format->layout == LAYOUT_TABLE) {
     cursor->length++;
-    return add_setting(reading, name, field, next);
+    return recall_setting(reading, column, field, cursor, next);
   }
   Flag flag = flag_parse(field.text);
   if (flag == FLAG_NEITHER)
@@ -160,13 +191,14 @@ __attribute__((always_inline)) static inline Status read_record(const Reading *r
 __attribute__((always_inline)) static inline Status read_records(Reading *reading, bool are_baskets,
                                                                  int64_t index, Span bytes) {
   const Block *block = &reading->text->blocks[index];
-  Words *words = &reading->codes[omp_get_thread_num()].words;
+  Codes *own = &reading->codes[omp_get_thread_num()];
+  Words *words = &own->words;
   // A cell that is not empty takes two bytes with its separator.
   int32_t *codes = words_reserve(words, (int64_t)bytes.length / 2 + block->lines + 3), count = 0;
   if (!codes) return arena_status(&words->memory);
   int64_t used = 0, line = block->first_line;
   for (const char *at = bytes.bytes, *end = at + bytes.length; at < end;) {
-    Cursor cursor = {at, end, codes + used, .lines = 1, .is_blank = true};
+    Cursor cursor = {at, end, codes + used, own->memos, .lines = 1, .is_blank = true};
     Status status = read_record(reading, are_baskets, &cursor);
     if (status) return failure_at_line(reading->text->path, line, status);
     count += !cursor.is_blank;

@@ -34,7 +34,6 @@ for solver in als:100 ccd++:40 ccd:40 sgd:128 dsgd:128 implicit:64; do
 done
 solving als-double als ratings 100 0.95 --precision double
 
-as_gzip() { gzip -1; }
 as_shuffled() { shuf --random-source="$(ratings)"; }
 as_utf16() { iconv -t UTF-16; }
 as_csv() { awk 'BEGIN { print "userId,movieId,rating,timestamp" } { print $1 "," $2 "," $3 ".0," 1200000000 + NR }'; }
@@ -106,6 +105,6 @@ if wanted evaluate; then
   corner evaluate read byte "$(bytes_of "$(ratings)")" .whole .result.rmse '. <= 0.85' factor evaluate "$(model)" "$(ratings)"
 fi
 if wanted predict; then
-  corner predict read byte "2.6 * $(bytes_of "$(ratings)")" .whole .result.pairs ". == $(rating_count)" \
+  corner predict read byte "$(bytes_of "$(ratings)") + .written" .whole .result.pairs ". == $(rating_count)" \
     factor predict "$(model)" "$(ratings)" -o "$work/unused.tsv"
 fi

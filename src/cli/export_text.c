@@ -29,6 +29,9 @@ Status export_cooccurrence(Call *call, const Source *source) {
     return REFUSE("cannot write %s: these are counts, which `lode text embed` turns into vectors",
                   call->output.path);
   TRY(read_words(call, source, &vocabulary));
+  Slab pairs = {0};
+  TRY(source_describe(source, "X/indices", &pairs));
+  json_set_number(call->job->report.result, "pairs", (double)pairs.rows);
   Comm *comm = &call->job->comm;
   PairFile file;
   Status status = pair_file_open(&file, comm, &call->checkpoint, &call->output, &vocabulary, NULL);

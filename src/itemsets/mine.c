@@ -97,7 +97,7 @@ static void divide_memory(Mining *mining) {
     rest.bytes -= views;
   } else {
     database->view_bytes = INT64_MAX;
-    rest.bytes = DEFAULT_MEMORY;
+    rest.bytes = smaller(DEFAULT_MEMORY, job_host_bytes(mining->job) / 4);
   }
   if (goal->kind == GOAL_RULES)
     course->results.largest_consequent = (int32_t)smaller(

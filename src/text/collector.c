@@ -8,7 +8,16 @@ void row_sums_allocate(Arena *arena, int32_t words, int64_t room, RowSums *rows)
                     .sums = NEW(arena, uint64_t, room)};
 }
 
-static int64_t groups_of(int32_t words) { return divide_up(words, 4096); }
+// A short row in a large vocabulary leaves most groups empty, so they are looked at so many at a time.
+enum { GLANCE = 16 };
+
+static int64_t groups_of(int32_t words) { return round_up(divide_up(words, 4096), GLANCE); }
+
+static bool are_empty(const uint64_t groups[GLANCE]) {
+  uint64_t any = 0;
+  for (int i = 0; i < GLANCE; i++) any |= groups[i];
+  return !any;
+}
 // Whole cache lines, so that threads share none.
 static int64_t accumulator_size(int32_t words) {
   return round_up(words + (64 + 1) * groups_of(words) + 1, 8);
@@ -28,6 +37,7 @@ Status collector_create(Arena *arena, int32_t words, int64_t room, int64_t memor
 static int64_t drain(const Accumulator *accumulator, int32_t words, int32_t *columns, uint64_t *sums) {
   int64_t count = 0;
   for (int64_t group = 0; group < groups_of(words); group++) {
+    if (group % GLANCE == 0 && are_empty(accumulator->groups + group)) group += GLANCE - 1;
     if (!accumulator->groups[group]) continue;
     for (uint64_t members = accumulator->groups[group]; members; members &= members - 1) {
       int64_t member = group * 64 + __builtin_ctzll(members);

@@ -19,7 +19,7 @@ static void store_vocabulary(Store *store, const Vocabulary *vocabulary, const c
 static void write_word(Line *line, int64_t index, const void *context) {
   const Vocabulary *vocabulary = context;
   line_text(line, name_span(&vocabulary->words, index));
-  line_double(line, (double)vocabulary->counts[index]);
+  line_integer(line, vocabulary->counts[index]);
 }
 
 static Status append_glove_words(const Writer *writer, const Vocabulary *vocabulary) {
@@ -27,7 +27,7 @@ static Status append_glove_words(const Writer *writer, const Vocabulary *vocabul
   char buffer[BUFFER_BYTES + LINE_BYTES], *to = buffer;
   for (int32_t i = 0; i < vocabulary->words.count; i++) {
     to = stpcpy(stpcpy(to, name_text(&vocabulary->words, i)), " ");
-    to += double_format((double)vocabulary->counts[i], to);
+    to += integer_format(vocabulary->counts[i], to);
     *to++ = '\n';
     if (to - buffer < BUFFER_BYTES && i + 1 < vocabulary->words.count) continue;
     TRY(writer_append(writer, (Span){buffer, (size_t)(to - buffer)}));
@@ -94,27 +94,13 @@ typedef struct {
   const PairRows *rows;
 } PairLines;
 
-// Formatting a double takes ten times as long as the rest of a line, and few weights make up most lines.
-static Span weight_text(double weight) {
-  enum { PLACE_BITS = 12 };
-  static _Thread_local struct {
-    double weight;
-    int length;
-    char text[NUMBER_TEXT_BYTES];
-  } known[1 << PLACE_BITS];
-  uint64_t place = word_hash((const uint8_t *)&weight, sizeof weight) >> (64 - PLACE_BITS);
-  if (known[place].weight != weight)
-    known[place].length = double_format(known[place].weight = weight, known[place].text);
-  return (Span){known[place].text, (size_t)known[place].length};
-}
-
 static void write_pair(Line *line, int64_t index, const void *context) {
   const PairLines *lines = context;
   const Sparse *pattern = &lines->rows->pattern;
   line_text(line,
             name_span(lines->words, pattern->first_row + range_of(pattern->offsets, pattern->rows, index)));
   line_text(line, name_span(lines->words, pattern->indices[index]));
-  line_text(line, weight_text(lines->rows->weights[index]));
+  line_double(line, lines->rows->weights[index]);
 }
 
 static void fill_records(const PairRows *rows, int64_t first, int64_t count, GloveRecord *records) {

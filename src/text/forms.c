@@ -42,12 +42,15 @@ Status stemmer_check(const char *language) {
   return REFUSE("--stem takes one of %s; not \"%s\"", known, language);
 }
 
+enum { BASIC_PLANE = 0x10000 };
+
 // One thread's tools, and its room for new words.
 typedef struct {
   utf8proc_option_t options;
   struct sb_stemmer *stemmer;
   utf8proc_uint8_t *mapped;
   char ascii[STORED_BYTES_LIMIT];
+  int8_t inertness[BASIC_PLANE];  // By character: 0 until it is known, then 1 or -1.
   char *next, *end;
 } Shaper;
 
@@ -63,6 +66,26 @@ static Span map(Shaper *shaper, Span word, utf8proc_option_t options) {
   return (Span){(const char *)mapped, (size_t)larger(0, length)};
 }
 
+// Composing first makes equivalent spellings fold alike.
+static Span fold_by_library(Shaper *shaper, Span word) {
+  word = map(shaper, word, 0);
+  return word.bytes && shaper->options ? map(shaper, word, shaper->options) : word;
+}
+
+// Whether folding leaves a character alone wherever it stands. In the basic plane, only marks and Hangul's
+// jamo join the character before them.
+static bool is_inert(Shaper *shaper, Span character, int32_t code) {
+  if (code >= BASIC_PLANE) return false;
+  if (!shaper->inertness[code]) {
+    utf8proc_category_t category = utf8proc_category(code);
+    bool may_join =
+        (category >= UTF8PROC_CATEGORY_MN && category <= UTF8PROC_CATEGORY_ME) || code >> 8 == 0x11;
+    shaper->inertness[code] =
+        !may_join && spans_equal(fold_by_library(shaper, character), character) ? 1 : -1;
+  }
+  return shaper->inertness[code] > 0;
+}
+
 static Span fold(Shaper *shaper, Span word) {
   uint8_t high_bits = 0;
   for (size_t i = 0; i < word.length; i++) {
@@ -71,9 +94,13 @@ static Span fold(Shaper *shaper, Span word) {
     shaper->ascii[i] = (char)(shaper->options && byte >= 'A' && byte <= 'Z' ? byte | ' ' : byte);
   }
   if (high_bits < 0x80) return (Span){shaper->ascii, word.length};
-  // Composing first makes equivalent spellings fold alike.
-  word = map(shaper, word, 0);
-  return word.bytes && shaper->options ? map(shaper, word, shaper->options) : word;
+  for (size_t at = 0, length = 0; at < word.length; at += length) {
+    int32_t code = 0;
+    length = utf8_decode((const uint8_t *)word.bytes + at, &code);
+    if (!length || !is_inert(shaper, (Span){word.bytes + at, length}, code))
+      return fold_by_library(shaper, word);
+  }
+  return word;
 }
 
 static Span stem(Shaper *shaper, Span word) {

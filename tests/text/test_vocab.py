@@ -1,6 +1,7 @@
 """Tokens and vocabularies."""
 
 import csv
+import unicodedata
 from pathlib import Path
 
 import pytest
@@ -21,6 +22,14 @@ def test_matches_the_reference_across_batches(device, tokens, keep_case):
 def test_folds_and_composes(device):
     run = device("text", "vocab", write("c.txt", "Straße STRASSE cafe\u0301 CAFÉ, 人人x2 don't"))
     assert listed_words(run) == [("café", 2), ("strasse", 2), ("人", 2), ("don", 1), ("t", 1), ("x2", 1)]
+
+
+@pytest.mark.parametrize("keep_case", [False, True])
+def test_folds_every_letter_and_every_pair_that_composes(lode, keep_case):
+    letters = [chr(code) for code in range(0x80, 0x10000) if unicodedata.category(chr(code))[0] in "LMN"]
+    text = " ".join(f"ж{letter} ж{unicodedata.normalize('NFD', letter)}" for letter in letters)
+    run = lode("text", "vocab", write("c.txt", text), *["--keep-case"] * keep_case)
+    assert listed_words(run) == vocabulary(documents(text, "words", keep_case))
 
 
 @pytest.mark.parametrize("ranks", [0, 3])
