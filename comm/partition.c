@@ -13,6 +13,13 @@ void bounds_balance(const int64_t *weights, int64_t first, int64_t end, int part
   bounds[parts] = end;
 }
 
+Status bounds_even(Arena *arena, int64_t count, int parts, int64_t **bounds) {
+  *bounds = NEW(arena, int64_t, parts + 1);
+  TRY(arena_status(arena));
+  for (int part = 0; part <= parts; part++) (*bounds)[part] = share_start(count, parts, part);
+  return NULL;
+}
+
 Status partition_rows(Comm *comm, Arena *arena, const Entries *entries, int32_t rows, int64_t **bounds) {
   *bounds = NEW(arena, int64_t, comm->size + 1);
   TRY(arena_status(arena));
@@ -32,31 +39,31 @@ typedef struct {
   Message *messages;
   int64_t *starts;
   int count;
-} Route;
+} Manifest;
 
 typedef struct {
-  Route sends, receives;
+  Manifest sends, receives;
   int64_t received;
   // Unless NULL, the entries are first sorted by these.
   const int32_t *owners;
   SortPlan plan;
 } Shipment;
 
-static Status route_allocate(Arena *arena, int64_t capacity, Route *route) {
-  *route = (Route){NEW(arena, Message, capacity), NEW(arena, int64_t, capacity), 0};
+static Status manifest_allocate(Arena *arena, int64_t capacity, Manifest *manifest) {
+  *manifest = (Manifest){NEW(arena, Message, capacity), NEW(arena, int64_t, capacity), 0};
   return arena_status(arena);
 }
 
-static void route_add(Route *route, int rank, int64_t start, int64_t length) {
-  route->messages[route->count] = (Message){.rank = rank, .count = length};
-  route->starts[route->count++] = start;
+static void manifest_add(Manifest *manifest, int rank, int64_t start, int64_t length) {
+  manifest->messages[manifest->count] = (Message){.rank = rank, .count = length};
+  manifest->starts[manifest->count++] = start;
 }
 
-static Message *messages_over(Arena *arena, const Route *route, void *array, size_t unit) {
-  Message *messages = NEW(arena, Message, route->count);
-  for (int i = 0; messages && i < route->count; i++)
-    messages[i] = (Message){route->messages[i].rank, (char *)array + route->starts[i] * unit,
-                            route->messages[i].count * (int64_t)unit};
+static Message *messages_over(Arena *arena, const Manifest *manifest, void *array, size_t unit) {
+  Message *messages = NEW(arena, Message, manifest->count);
+  for (int i = 0; messages && i < manifest->count; i++)
+    messages[i] = (Message){manifest->messages[i].rank, (char *)array + manifest->starts[i] * unit,
+                            manifest->messages[i].count * (int64_t)unit};
   return messages;
 }
 
@@ -118,21 +125,21 @@ Status partition_send(Comm *comm, Arena *arena, Entries *entries, const int64_t 
   int64_t *offsets = NEW(&scratch, int64_t, comm->size + 1), *lengths = NEW(&scratch, int64_t, comm->size);
   Message *told = NEW(&scratch, Message, comm->size), *heard = NEW(&scratch, Message, comm->size);
   Shipment shipment = {.owners = owners};
-  TRY(route_allocate(&scratch, comm->size, &shipment.sends));
-  TRY(route_allocate(&scratch, comm->size, &shipment.receives));
+  TRY(manifest_allocate(&scratch, comm->size, &shipment.sends));
+  TRY(manifest_allocate(&scratch, comm->size, &shipment.receives));
 #pragma omp parallel for
   for (int64_t i = 0; i < entries->count; i++)
     owners[i] = (int32_t)range_of(bounds, comm->size, entries->rows[i]);
   TRY(sort_plan(&scratch, owners, entries->count, 0, comm->size, offsets, &shipment.plan));
 
   for (int rank = 0; rank < comm->size; rank++) {
-    route_add(&shipment.sends, rank, offsets[rank], offsets[rank + 1] - offsets[rank]);
+    manifest_add(&shipment.sends, rank, offsets[rank], offsets[rank + 1] - offsets[rank]);
     told[rank] = (Message){rank, &shipment.sends.messages[rank].count, sizeof(int64_t)};
     heard[rank] = (Message){rank, &lengths[rank], sizeof(int64_t)};
   }
   TRY(comm_exchange(comm, told, comm->size, heard, comm->size));
   for (int rank = 0; rank < comm->size; rank++) {
-    route_add(&shipment.receives, rank, shipment.received, lengths[rank]);
+    manifest_add(&shipment.receives, rank, shipment.received, lengths[rank]);
     shipment.received += lengths[rank];
   }
   return ship(comm, arena, &shipment, entries);
@@ -153,8 +160,8 @@ Status partition_restore_order(Comm *comm, Arena *arena, Entries *entries, const
   for (int rank = 0; rank < comm->size; rank++) total += all_ends[rank * rounds + rounds - 1];
   int64_t first = share_start(total, comm->size, comm->rank);
   Shipment shipment = {.received = share_start(total, comm->size, comm->rank + 1) - first};
-  TRY(route_allocate(&scratch, rounds + comm->size, &shipment.sends));
-  TRY(route_allocate(&scratch, rounds * comm->size, &shipment.receives));
+  TRY(manifest_allocate(&scratch, rounds + comm->size, &shipment.sends));
+  TRY(manifest_allocate(&scratch, rounds * comm->size, &shipment.receives));
 
   int64_t position = 0;
   for (int64_t round = 0, taker = 0; round < rounds; round++)
@@ -163,8 +170,8 @@ Status partition_restore_order(Comm *comm, Arena *arena, Entries *entries, const
       for (int64_t at = round ? ends[round - 1] : 0; at < ends[round];) {
         while (share_start(total, comm->size, taker + 1) <= position) taker++;
         int64_t length = smaller(ends[round] - at, share_start(total, comm->size, taker + 1) - position);
-        if (holder == comm->rank) route_add(&shipment.sends, (int)taker, at, length);
-        if (taker == comm->rank) route_add(&shipment.receives, holder, position - first, length);
+        if (holder == comm->rank) manifest_add(&shipment.sends, (int)taker, at, length);
+        if (taker == comm->rank) manifest_add(&shipment.receives, holder, position - first, length);
         at += length;
         position += length;
       }

@@ -8,6 +8,8 @@
 
 // Cuts rows first to end into `parts` ranges of about equal weight.
 void bounds_balance(const int64_t *weights, int64_t first, int64_t end, int parts, int64_t *bounds);
+// Cuts `count` things into equal parts.
+Status bounds_even(Arena *arena, int64_t count, int parts, int64_t **bounds);
 
 // Bounds that give every rank about as many entries.
 Status partition_rows(Comm *comm, Arena *arena, const Entries *entries, int32_t rows, int64_t **bounds);

@@ -15,6 +15,10 @@ bool has_extension(const char *path, const char *extension) {
          strcasecmp(path + strlen(path) - strlen(extension), extension) == 0;
 }
 
+bool names_hdf5(const char *path) {
+  return has_extension(path, ".h5") || has_extension(path, ".h5ad") || has_extension(path, ".hdf5");
+}
+
 static Status check_existing(Output *output, const struct stat *about) {
   struct stat other;
   if (S_ISDIR(about->st_mode)) return REFUSE("cannot write %s: it is a folder", output->path);
@@ -113,6 +117,13 @@ Status writer_append(const Writer *writer, Span bytes) {
     at += written;
   }
   return NULL;
+}
+
+Status output_write(const Output *output, Span head, Span body) {
+  Writer writer = {0};
+  TRY(writer_open(&writer, output));
+  Status status = writer_append(&writer, head);
+  return writer_close(&writer, status ? status : writer_append(&writer, body));
 }
 
 Status writer_append_from(const Writer *writer, Comm *comm, int rank, Span bytes) {

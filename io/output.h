@@ -14,6 +14,7 @@ typedef struct {
 
 // In any letter case. False for NULL.
 bool has_extension(const char *path, const char *extension);
+bool names_hdf5(const char *path);
 
 // Collective, before the work: refuses a path that cannot be written. NULL and "-" are standard output.
 Status output_prepare(Output *output, Comm *comm, const char *path);
@@ -32,6 +33,9 @@ Status writer_open(Writer *writer, const Output *output);
 Status writer_append(const Writer *writer, Span bytes);
 // Concludes the output. Harmless if the writer was never opened.
 Status writer_close(Writer *writer, Status status);
+
+// All three, for a file of two parts.
+Status output_write(const Output *output, Span head, Span body);
 
 // Collective: appends the bytes that rank `rank` gives.
 Status writer_append_from(const Writer *writer, Comm *comm, int rank, Span bytes);

@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "core/names.h"
+
 enum { LEFT = 70, TOP = 50, WIDTH = 520, HEIGHT = 340, BELOW = 60, LEGEND = 230, LINE = 20, MOST_TICKS = 10 };
 
 // Okabe and Ito's colours, which the colour-blind can tell apart.
@@ -63,10 +65,8 @@ Status plot_write(const Output *output, const Plot *plot) {
           LEFT + WIDTH + LEGEND, TOP + (int)larger(HEIGHT + BELOW, plot->curve_count * LINE));
   draw_axes(svg, plot);
   for (int number = 0; number < plot->curve_count; number++) draw_curve(svg, plot, number);
-  fputs("</svg>\n", svg);
-  Writer writer = {0};
-  Status status = fclose(svg) == 0 ? writer_open(&writer, output) : FAIL("out of host memory");
-  if (!status) status = writer_append(&writer, (Span){text, length});
+  Status status = fclose(svg) == 0 ? output_write(output, (Span){text, length}, span_of("</svg>\n"))
+                                   : FAIL("out of host memory");
   free(text);
-  return writer_close(&writer, status);
+  return status;
 }

@@ -4,7 +4,7 @@
 #include <omp.h>
 #include <stdio.h>
 
-#include "io/lines/numbers.h"
+#include "io/decimals.h"
 
 enum { LINES_PER_PART = 1 << 15, FEW_LINES = 256, MANY_LINES = 1 << 13 };
 

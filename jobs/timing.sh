@@ -5,6 +5,7 @@
 lode=${LODE:-$root/build/lode}
 work=${BENCH_WORK:-$root/build/bench}
 out=${BENCH_OUT:-$root/results}
+python=${LODE_PYTHON:-/usr/bin/python3}
 reference_users=480189
 export LC_ALL=C
 mkdir -p "$work" "$out"
@@ -14,6 +15,13 @@ workload() {
   local path=$work/$1-$2.txt
   [[ -e $path ]] || "$lode" generate "$1" "$2" -o "$path"
   echo "$path"
+}
+
+# planted MEASUREMENTS ATOMS SPARSITY SIGNALS: the same for the prefix of a sparse recovery's files. It needs NumPy.
+planted() {
+  local prefix=$work/signal-$1-$2-$3-$4
+  [[ -e $prefix-measurements.npy ]] || "$python" "$root/jobs/signal_workload.py" "$prefix" "$@"
+  echo "$prefix"
 }
 
 # timed ARGUMENT...: runs lode, and prints its report with `whole`, the seconds from start to exit, and `written`,

@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "io/digest.h"
+#include "io/checkpoint/digest.h"
 #include "io/hdf5/anndata_write.h"
 
 static const double DEFAULT_EVERY = 15 * 60;

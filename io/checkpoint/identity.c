@@ -5,7 +5,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "io/digest.h"
+#include "io/checkpoint/digest.h"
 
 // As rank 0 saw it when the run began.
 typedef struct Input {

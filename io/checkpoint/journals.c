@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "core/progress.h"
-#include "io/digest.h"
+#include "io/checkpoint/digest.h"
 
 void journal_path(const Journals *journals, const char *name, char path[PATH_MAX]) {
   if (strcmp(name, OUTPUT_JOURNAL) == 0)

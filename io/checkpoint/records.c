@@ -34,9 +34,5 @@ Status records_recall(const Source *source, Arena *arena, const char *name, void
 }
 
 Status record_recall(const Source *source, const char *name, void *record, size_t bytes) {
-  SCOPED Arena scratch = {0};
-  Slab slab = {STORED_BYTE, (int64_t)bytes, .count = (int64_t)bytes};
-  TRY(source_read(source, &scratch, name, &slab));
-  memcpy(record, slab.values, bytes);
-  return NULL;
+  return source_read_into(source, name, STORED_BYTE, record, (int64_t)bytes);
 }

@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "io/scratch.h"
+#include "io/depot/scratch.h"
 
 enum { PAGE_BYTES = 4096 };
 

@@ -22,3 +22,12 @@ Status anndata_read_rows(const Source *source, Arena *arena, const char *name, c
 // As source_read, for an array of a group.
 Status anndata_read_member(const Source *source, Arena *arena, const char *group, const char *member,
                            Slab *slab);
+
+// For a matrix too long to hold its offsets: how many rows X has, and whether they have numbers for names.
+Status anndata_count_rows(const Source *source, int64_t *rows);
+bool anndata_is_numbered(const Source *source);
+
+// Reads the rows of X from `first` on, but not up to `end` if they have more than about `most` entries. At
+// least one row comes. Their indices are below `columns`, in the order stored.
+Status anndata_read_some_rows(const Source *source, Arena *arena, int32_t columns, int64_t first, int64_t end,
+                              int64_t most, Sparse *matrix);

@@ -35,8 +35,7 @@ void anndata_create(Store *store, Comm *comm, const Output *output, const char *
   }
 }
 
-static void start_sparse(Store *store, const char *name, const int64_t shape[2]) {
-  store_group(store, name);
+void anndata_mark_sparse(Store *store, const char *name, const int64_t shape[2]) {
   anndata_mark(store, name, "csr_matrix", "0.1.0");
   store_numbers(store, name, "shape", STORED_INT64, shape, 2);
 }
@@ -52,7 +51,8 @@ void anndata_write_sparse(Store *store, const char *name, const int64_t shape[2]
     return;
   int64_t first = starts[comm->rank], total = starts[comm->size];
   for (int32_t row = 0; row <= matrix->rows; row++) offsets[row] = first + matrix->offsets[row];
-  start_sparse(store, name, shape);
+  store_group(store, name);
+  anndata_mark_sparse(store, name, shape);
   Slab data = {type, total, 0, first, matrix->count, values};
   Slab indices = {STORED_INT32, total, 0, first, matrix->count, matrix->indices};
   if (type == STORED_BOOL)
@@ -72,10 +72,12 @@ void anndata_write_sparse(Store *store, const char *name, const int64_t shape[2]
 }
 
 void anndata_start_sparse(Store *store, const char *name, const int64_t shape[2], int64_t chunk) {
-  start_sparse(store, name, shape);
-  store_growing(store, child(name, "data").text, STORED_DOUBLE, chunk);
-  store_growing(store, child(name, "indices").text, STORED_INT32, chunk);
-  store_growing(store, child(name, "indptr").text, STORED_INT64, smaller(chunk, shape[0] + 1));
+  store_group(store, name);
+  anndata_mark_sparse(store, name, shape);
+  growing_create(store, child(name, "data").text, (Growing){.type = STORED_DOUBLE}, chunk);
+  growing_create(store, child(name, "indices").text, (Growing){.type = STORED_INT32}, chunk);
+  growing_create(store, child(name, "indptr").text, (Growing){.type = STORED_INT64},
+                 smaller(chunk, shape[0] + 1));
 }
 
 void anndata_write_array(Store *store, const char *name, Slab slab) {
@@ -83,14 +85,33 @@ void anndata_write_array(Store *store, const char *name, Slab slab) {
   anndata_mark(store, name, "array", "0.2.0");
 }
 
-void anndata_write_frame(Store *store, const char *name, const Names *index, const FrameColumn *column) {
+void anndata_start_frame(Store *store, const char *name, const char *const *columns, int count) {
   store_group(store, name);
   anndata_mark(store, name, "dataframe", "0.2.0");
   set_text(store, name, "_index", "_index");
-  store_texts(store, name, "column-order", column ? &column->name : NULL, column != NULL);
+  store_texts(store, name, "column-order", columns, count);
+}
+
+void anndata_write_frame(Store *store, const char *name, const Names *index, const FrameColumn *column) {
+  anndata_start_frame(store, name, column ? &column->name : NULL, column != NULL);
   if (column) anndata_write_array(store, child(name, column->name).text, column->slab);
   store_names(store, child(name, "_index").text, index);
   anndata_mark(store, child(name, "_index").text, "string-array", "0.2.0");
+}
+
+void anndata_start_column(Store *store, const char *name, Growing rows, int64_t chunk) {
+  growing_create(store, name, rows, chunk);
+  anndata_mark(store, name, rows.digits ? "string-array" : "array", "0.2.0");
+}
+
+void anndata_number_rows(Store *store, int64_t rows) {
+  const Growing type = {.type = STORED_INT64};
+  int64_t numbers[USUAL_CHUNK];
+  anndata_start_column(store, "obs/_index", type, USUAL_CHUNK);
+  for (int64_t first = 0; first < rows && store_lays_out(store); first += USUAL_CHUNK) {
+    for (int i = 0; i < USUAL_CHUNK; i++) numbers[i] = first + i + 1;
+    growing_append(store, "obs/_index", type, numbers, smaller(USUAL_CHUNK, rows - first));
+  }
 }
 
 void anndata_write_notes(Store *store, const cJSON *notes) {

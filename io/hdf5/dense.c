@@ -2,18 +2,6 @@
 
 #include "io/hdf5/handles.h"
 
-enum { CHUNK_BYTES = 256 << 10, SMALLEST_CHUNK_BYTES = 4 << 10 };
-
-// Takes over `part`.
-static hid_t number_type(hid_t part, int parts, const char *real, const char *imaginary) {
-  if (parts == 1) return part;
-  HANDLE owned = part;
-  hid_t pair = H5Tcreate(H5T_COMPOUND, 2 * H5Tget_size(owned));
-  H5Tinsert(pair, real, 0, owned);
-  H5Tinsert(pair, imaginary, H5Tget_size(owned), owned);
-  return pair;
-}
-
 typedef struct {
   char name[ATTRIBUTE_BYTES];
   int count;
@@ -89,77 +77,4 @@ Status dense_read(const Array *array, int64_t first, int64_t count, double *valu
   char cause[256];
   last_failure(cause, sizeof cause);
   return REFUSE("%s: cannot read %s: %s", array->path, array->dataset, cause);
-}
-
-// Chunks are about as large as the first piece, so that a small file stays small.
-static hid_t create_growing(hid_t file, const char *name, hid_t type, int64_t width, int64_t rows) {
-  int64_t row_bytes = (int64_t)H5Tget_size(type) * larger(1, width);
-  int64_t chunk_rows = larger(SMALLEST_CHUNK_BYTES, smaller(CHUNK_BYTES, rows * row_bytes)) / row_bytes;
-  HANDLE space = H5Screate_simple(width ? 2 : 1, (hsize_t[]){0, width}, (hsize_t[]){H5S_UNLIMITED, width});
-  HANDLE creation = H5Pcreate(H5P_DATASET_CREATE);
-  H5Pset_chunk(creation, width ? 2 : 1, (hsize_t[]){larger(1, chunk_rows), width});
-  return H5Dcreate2(file, name, type, space, H5P_DEFAULT, creation, H5P_DEFAULT);
-}
-
-static void append(Store *store, const char *name, hid_t stored, hid_t given, int64_t width,
-                   const void *values, int64_t rows) {
-  if (store->status) return;
-  HANDLE dataset = H5Lexists(store->file, name, H5P_DEFAULT) > 0
-                       ? H5Dopen2(store->file, name, H5P_DEFAULT)
-                       : create_growing(store->file, name, stored, width, rows);
-  HANDLE before = H5Dget_space(dataset);
-  hsize_t start[2] = {0, 0}, size[2] = {rows, width};
-  if (!store_check_call(store, H5Sget_simple_extent_dims(before, start, NULL)) || rows == 0 ||
-      !store_check_call(store, H5Dset_extent(dataset, (hsize_t[]){start[0] + rows, width})))
-    return;
-  start[1] = 0;
-  HANDLE in_file = H5Dget_space(dataset);
-  HANDLE in_memory = H5Screate_simple(width ? 2 : 1, size, NULL);
-  int *descriptor = NULL;
-  // The flush shows a full disk now, and not when the dataset is closed.
-  if (store_check_call(store, H5Sselect_hyperslab(in_file, H5S_SELECT_SET, start, NULL, size, NULL)) &&
-      store_check_call(store, H5Dwrite(dataset, given, in_memory, in_file, H5P_DEFAULT, values)) &&
-      store_check_call(store, H5Dflush(dataset)) &&
-      store_check_call(store, H5Fget_vfd_handle(store->file, H5P_DEFAULT, (void **)&descriptor)))
-    start_writeback(*descriptor);
-}
-
-void dense_append(Store *store, const char *name, Growing shape, const void *values, int64_t rows) {
-  HANDLE stored = number_type(memory_type(shape.type), shape.parts, "r", "i");
-  HANDLE given = number_type(memory_type(shape.type == STORED_FLOAT ? STORED_DOUBLE : shape.type),
-                             shape.parts, "r", "i");
-  append(store, name, stored, given, shape.width, values, rows);
-}
-
-char *dense_numerals(Arena *arena, int digits, int64_t first, int64_t count) {
-  char *texts = NEW(arena, char, count *(digits + 1));
-  if (!texts) return NULL;
-#pragma omp parallel for if (count > 4096)
-  for (int64_t i = 0; i < count; i++)
-    snprintf(texts + i * (digits + 1), digits + 1, "%lld", (long long)first + i);
-  return texts;
-}
-
-static hid_t numeral_type(int digits) {
-  hid_t type = H5Tcopy(H5T_C_S1);
-  H5Tset_size(type, digits + 1);
-  H5Tset_cset(type, H5T_CSET_UTF8);
-  return type;
-}
-
-void dense_append_numerals(Store *store, const char *name, int digits, int64_t first, int64_t count) {
-  SCOPED Arena scratch = {0};
-  const char *texts = dense_numerals(&scratch, digits, first, count);
-  HANDLE type = numeral_type(digits);
-  if (store_check(store, arena_status(&scratch))) append(store, name, type, type, 0, texts, count);
-}
-
-void dense_reserve(Store *store, const char *name, StoredType type, int parts, int64_t chunk) {
-  HANDLE stored = number_type(memory_type(type), parts, "r", "i");
-  store_growing_as(store, name, stored, chunk);
-}
-
-void dense_reserve_numerals(Store *store, const char *name, int digits, int64_t chunk) {
-  HANDLE stored = numeral_type(digits);
-  store_growing_as(store, name, stored, chunk);
 }

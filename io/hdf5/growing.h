@@ -1,30 +1,20 @@
-// AnnData whose rows are numbered, and need not be known in advance. Rank 0 appends to arrays that grow.
+// Arrays whose length is not known at first. The rank that lays the store out appends to them.
 #pragma once
 
-#include "io/hdf5/anndata_write.h"
-#include "io/hdf5/source.h"
+#include "io/hdf5/store.h"
 
+// What a row is.
 typedef struct {
-  const char *name;
   StoredType type;
-} GrowingColumn;
+  bool is_complex;
+  int64_t width;  // 0 in a vector.
+  int digits;     // Unless 0, a row is the text of a number that has up to so many.
+} Growing;
 
-// An empty "obs" with these columns, which are then "obs/NAME".
-void growing_frame(Store *store, const GrowingColumn *columns, int count);
-// An empty "X" of trues, with the arrays "X/indices" and "X/indptr". The second has its first 0.
-void growing_matrix(Store *store);
+// An empty array, stored in pieces of `chunk` rows. Those are allocated as it grows, and not filled.
+void growing_create(Store *store, const char *name, Growing rows, int64_t chunk);
+// The values are as `given` says, and HDF5 converts them.
+void growing_append(Store *store, const char *name, Growing given, const void *values, int64_t count);
 
-void growing_append(Store *store, const char *name, StoredType type, void *values, int64_t count);
-
-// These end the frame and the matrix.
-void growing_number_rows(Store *store, int64_t rows);
-void growing_end_matrix(Store *store, const int64_t shape[2], int64_t entries);
-
-// For reading: how many rows X has, and whether they have numbers for names.
-Status growing_rows(const Source *source, int64_t *rows);
-bool growing_is_numbered(const Source *source);
-
-// Reads the rows of X from `first` on, but not up to `end` if they have more than about `most` entries. At
-// least one row comes. Their indices are below `columns`, in the order stored.
-Status growing_read(const Source *source, Arena *arena, int32_t columns, int64_t first, int64_t end,
-                    int64_t most, Sparse *matrix);
+// The rows of the numbers from `first` on, for such `digits`. NULL if there is no memory.
+char *growing_numerals(Arena *arena, int digits, int64_t first, int64_t count);

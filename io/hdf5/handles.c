@@ -63,8 +63,14 @@ void last_failure(char *text, size_t size) {
   H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, take_innermost, &(Room){text, size});
 }
 
-static herr_t transfer(hid_t dataset, const Slab *slab, bool writing, int descriptor, hid_t properties) {
-  HANDLE type = memory_type(slab->type);
+hid_t open_uncached(hid_t file, const char *name) {
+  HANDLE access = H5Pcreate(H5P_DATASET_ACCESS);
+  H5Pset_chunk_cache(access, 0, 0, H5D_CHUNK_CACHE_W0_DEFAULT);
+  return H5Dopen2(file, name, access);
+}
+
+static herr_t transfer(hid_t dataset, hid_t type, const Slab *slab, bool writing, int descriptor,
+                       hid_t properties) {
   HANDLE in_file = H5Dget_space(dataset);
   int64_t row_bytes = (int64_t)H5Tget_size(type) * larger(1, slab->width);
   int64_t batch = larger(1, TRANSFER_BYTES / row_bytes);
@@ -82,10 +88,19 @@ static herr_t transfer(hid_t dataset, const Slab *slab, bool writing, int descri
   return result;
 }
 
-herr_t slab_read(hid_t dataset, const Slab *slab, hid_t properties) {
-  return transfer(dataset, slab, false, -1, properties);
+herr_t slab_read(hid_t dataset, hid_t type, const Slab *slab, hid_t properties) {
+  return transfer(dataset, type, slab, false, -1, properties);
 }
 
-herr_t slab_write(hid_t dataset, const Slab *slab, int descriptor) {
-  return transfer(dataset, slab, true, descriptor, H5P_DEFAULT);
+herr_t slab_write(hid_t dataset, hid_t type, const Slab *slab, int descriptor) {
+  return transfer(dataset, type, slab, true, descriptor, H5P_DEFAULT);
+}
+
+hid_t number_type(hid_t part, int parts, const char *real, const char *imaginary) {
+  if (parts == 1) return part;
+  HANDLE owned = part;
+  hid_t pair = H5Tcreate(H5T_COMPOUND, 2 * H5Tget_size(owned));
+  H5Tinsert(pair, real, 0, owned);
+  H5Tinsert(pair, imaginary, H5Tget_size(owned), owned);
+  return pair;
 }

@@ -7,8 +7,8 @@
 #include <unistd.h>
 
 #include "core/utf8.h"
+#include "io/depot/scratch.h"
 #include "io/hdf5/handles.h"
-#include "io/scratch.h"
 
 // Deflate cannot pack data tighter than about this.
 enum { BEST_COMPRESSION = 1100 };
@@ -208,9 +208,18 @@ Status source_read(const Source *source, Arena *arena, const char *name, Slab *s
   HANDLE transfer = H5Pcreate(H5P_DATASET_XFER);
   bool has_misfit = false;
   if (H5Tget_class(type) == H5T_INTEGER) H5Pset_type_conv_cb(transfer, note_misfit, &has_misfit);
-  if (slab_read(dataset, slab, transfer) >= 0) return NULL;
+  if (slab_read(dataset, type, slab, transfer) >= 0) return NULL;
   return has_misfit ? source_damaged(source, name, "holds a number that is too large or not whole")
                     : unreadable(source, name);
+}
+
+Status source_read_into(const Source *source, const char *name, StoredType type, void *numbers,
+                        int64_t count) {
+  SCOPED Arena scratch = {0};
+  Slab slab = {type, count, .count = count};
+  TRY(source_read(source, &scratch, name, &slab));
+  memcpy(numbers, slab.values, count * stored_bytes(type));
+  return NULL;
 }
 
 static Status check_names(const Source *source, const char *name, const Names *names) {

@@ -36,6 +36,9 @@ void source_attribute(const Source *source, const char *name, const char *attrib
 Status source_describe(const Source *source, const char *name, Slab *slab);
 // Reads the slab's rows as the slab's type. The array must have the slab's rows and width.
 Status source_read(const Source *source, Arena *arena, const char *name, Slab *slab);
+// The same for all of a vector, which has to have `count` numbers.
+Status source_read_into(const Source *source, const char *name, StoredType type, void *numbers,
+                        int64_t count);
 // Refuses a name that is too long, or is not UTF-8.
 Status source_names(const Source *source, Arena *arena, const char *name, Names *names);
 

@@ -6,9 +6,9 @@
 #include <xxhash.h>
 
 #include "io/checkpoint/records.h"
+#include "io/depot/scratch.h"
 #include "io/hdf5/anndata_write.h"
 #include "io/hdf5/handles.h"
-#include "io/scratch.h"
 
 // A last chunk takes its full room, so a small array gets small ones. HDF5 finds a chunk's address by going
 // through all before it, so a huge array gets huge ones.
@@ -18,12 +18,6 @@ int64_t spread_chunk(int64_t expected) {
 }
 
 static int64_t chunks_of(const SpreadArray *array) { return divide_up(array->bytes, array->chunk_bytes); }
-
-static Status take_failure(Store *store) {
-  Status status = store->status;
-  store->status = NULL;
-  return status;
-}
 
 static void describe(Store *store, const char *name, SpreadArray *array) {
   HANDLE dataset = H5Dopen2(store->file, name, H5P_DEFAULT);
@@ -42,7 +36,7 @@ static Status create(Spread *spread, const Output *output, const SpreadPlan *pla
     plan->lay_out(store, plan->context);
     for (int i = 0; i < spread->count && !store->status; i++)
       describe(store, spread->names[i], &spread->state.arrays[i]);
-    TRY(take_failure(store));
+    TRY(store_take_failure(store));
   }
   TRY(comm_broadcast(spread->comm, &spread->state, sizeof spread->state));
   return shared_file_open(&spread->file, spread->comm, output);
@@ -130,7 +124,7 @@ static Status copy_structure(Spread *spread, Arena *arena, Span *structure) {
   int64_t count = 0;
   if (store_check_call(store, H5Fflush(store->file, H5F_SCOPE_LOCAL)))
     store_check_call(store, H5Fget_filesize(store->file, &length));
-  TRY(take_failure(store));
+  TRY(store_take_failure(store));
   TRY(find_gaps(spread, arena, (int64_t)length, &gaps, &count));
   structure->length = length - chunk_bytes_in_all(spread);
   char *to = NEW(arena, char, (int64_t)structure->length);
@@ -156,7 +150,7 @@ static Status restore_structure(Spread *spread, const Source *source) {
   *store = (Store){&spread->alone, spread->file.output,
                    .file = H5Fopen(spread->file.output->draft, H5F_ACC_RDWR, access)};
   store_check_call(store, store->file);
-  return take_failure(store);
+  return store_take_failure(store);
 }
 
 static const char *addresses_name(Arena *arena, int index) {
@@ -224,7 +218,7 @@ static Status extend(Spread *spread, int index, int64_t first_chunk) {
                                           &(unsigned){0}, &address, &(hsize_t){0}));
     store_check_call(store, spread->addresses[index][chunk] = (int64_t)address);
   }
-  return take_failure(store);
+  return store_take_failure(store);
 }
 
 static Status grow(Spread *spread, int index, int64_t elements) {
@@ -290,7 +284,7 @@ Status spread_append(Spread *spread, int64_t rows, const int64_t *offsets, const
 Status spread_close(Spread *spread, Status status) {
   Comm *comm = spread->comm;
   Store *store = &spread->store;
-  if (!status) status = take_failure(store);
+  if (!status) status = store_take_failure(store);
   if (!status) status = shared_file_sync(&spread->file);
   shared_file_close(&spread->file);
   arena_free(&spread->memory);

@@ -17,6 +17,12 @@ bool store_check_call(Store *store, int64_t result) {
   return store_check(store, FAIL("cannot write %s: %s", store->output->path, cause));
 }
 
+Status store_take_failure(Store *store) {
+  Status status = store->status;
+  store->status = NULL;
+  return status;
+}
+
 bool store_lays_out(const Store *store) { return store->comm->rank == 0 && !store->status; }
 
 void store_create(Store *store, Comm *comm, const Output *output) {
@@ -82,18 +88,12 @@ void store_trues(Store *store, const char *name, int64_t count) {
   store_check_call(store, dataset);
 }
 
-// Without a cache of chunks, a full disk shows in the write and not when the array is closed.
-static hid_t open_array(const Store *store, const char *name) {
-  HANDLE access = H5Pcreate(H5P_DATASET_ACCESS);
-  H5Pset_chunk_cache(access, 0, 0, H5D_CHUNK_CACHE_W0_DEFAULT);
-  return H5Dopen2(store->file, name, access);
-}
-
 static void write_slab(Store *store, const char *name, const Slab *slab) {
   // Only to start the writeback early: MPI-IO does not show its own descriptor.
   int descriptor = open(store->output->draft, O_RDONLY | O_CLOEXEC);
-  HANDLE dataset = open_array(store, name);
-  if (store_check_call(store, dataset)) store_check_call(store, slab_write(dataset, slab, descriptor));
+  HANDLE dataset = open_uncached(store->file, name);
+  HANDLE type = memory_type(slab->type);
+  if (store_check_call(store, dataset)) store_check_call(store, slab_write(dataset, type, slab, descriptor));
   if (descriptor >= 0) close(descriptor);
 }
 
@@ -168,22 +168,6 @@ static void share(Store *store) {
 void store_link(Store *store, const char *name, const char *node) {
   if (store_lays_out(store))
     store_check_call(store, H5Lcreate_hard(store->file, node, store->file, name, H5P_DEFAULT, H5P_DEFAULT));
-}
-
-void store_growing(Store *store, const char *name, StoredType type, int64_t chunk) {
-  HANDLE stored = memory_type(type);
-  store_growing_as(store, name, stored, chunk);
-}
-
-void store_growing_as(Store *store, const char *name, int64_t stored, int64_t chunk) {
-  if (!store_lays_out(store)) return;
-  HANDLE space = H5Screate_simple(1, (hsize_t[]){0}, (hsize_t[]){H5S_UNLIMITED});
-  HANDLE creation = H5Pcreate(H5P_DATASET_CREATE);
-  H5Pset_chunk(creation, 1, (hsize_t[]){chunk});
-  H5Pset_alloc_time(creation, H5D_ALLOC_TIME_EARLY);
-  H5Pset_fill_time(creation, H5D_FILL_TIME_NEVER);
-  HANDLE dataset = H5Dcreate2(store->file, name, stored, space, H5P_DEFAULT, creation, H5P_DEFAULT);
-  store_check_call(store, dataset);
 }
 
 Status store_finish(Store *store) {

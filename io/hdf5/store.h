@@ -37,6 +37,8 @@ Status store_finish(Store *store);
 bool store_check(Store *store, Status status);
 // The same for the result of an HDF5 call.
 bool store_check_call(Store *store, int64_t result);
+// Hands the failure so far to the caller.
+Status store_take_failure(Store *store);
 // Whether this is the rank that lays the file out, and all is well.
 bool store_lays_out(const Store *store);
 
@@ -50,11 +52,6 @@ void store_names(Store *store, const char *name, const Names *names);
 
 // A second name for a node.
 void store_link(Store *store, const char *name, const char *node);
-
-// An array that starts empty and grows, stored in pieces of `chunk` elements.
-void store_growing(Store *store, const char *name, StoredType type, int64_t chunk);
-// The same for a type of HDF5's own.
-void store_growing_as(Store *store, const char *name, int64_t stored, int64_t chunk);
 
 // Small values, which every rank has. A count of STORE_SCALAR stores one value without dimensions.
 // With an `attribute` they become that attribute of node `name`; with NULL, a new dataset.

@@ -1,7 +1,7 @@
 // Works out from a file's first lines how it lists transactions.
 #pragma once
 
-#include "io/transactions.h"
+#include "io/transactions/transactions.h"
 
 typedef struct {
   BasketLayout layout;

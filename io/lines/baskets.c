@@ -4,13 +4,13 @@
 
 #include "comm/partition.h"
 #include "core/words.h"
-#include "io/bins.h"
-#include "io/grouping.h"
 #include "io/lines/basket_format.h"
 #include "io/lines/fields.h"
 #include "io/lines/numbers.h"
 #include "io/lines/plain.h"
 #include "io/lines/text.h"
+#include "io/transactions/bins.h"
+#include "io/transactions/grouping.h"
 
 enum { QUOTED_BYTES = 60 };
 

@@ -5,9 +5,9 @@
 #include <unistd.h>
 
 #include "core/utf8.h"
+#include "io/depot/scratch.h"
 #include "io/lines/fields.h"
 #include "io/lines/json_lines.h"
-#include "io/scratch.h"
 
 enum { LEAST_FILL = 64 << 10, JSON_LINE_LIMIT = 256 << 20 };
 

@@ -3,10 +3,10 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "io/depot/scratch.h"
 #include "io/lines/fields.h"
 #include "io/lines/numbers.h"
 #include "io/lines/plain.h"
-#include "io/scratch.h"
 
 enum {
   PIECE_BYTES = 2 << 20,

@@ -2,8 +2,8 @@
 // starts.
 #pragma once
 
+#include "io/datasets/triples.h"
 #include "io/lines/header.h"
-#include "io/triples.h"
 
 typedef enum { ROLE_ROW, ROLE_COLUMN, ROLE_VALUE, ROLE_TIME, ROLES } Role;
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "io/lines/header.h"
-#include "io/transactions.h"
+#include "io/transactions/transactions.h"
 
 // Of the transaction's column and the item's.
 extern const Heading PAIR_HEADINGS[2];

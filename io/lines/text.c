@@ -7,9 +7,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "comm/partition.h"
+#include "io/depot/scratch.h"
 #include "io/lines/fields.h"
 #include "io/lines/plain.h"
-#include "io/scratch.h"
 
 enum {
   BLOCK_BYTES = 256 << 10,  // Read and parsed within a core's own cache.
@@ -223,10 +224,8 @@ static Status cut_blocks(Text *text, Comm *sharers, int64_t first, int64_t end) 
   int64_t wanted = larger(divide_up(end - first, BLOCK_BYTES), workers);
   Survey survey = {first, end, smaller(wanted, divide_up(end - first, SMALLEST_BLOCK)), NULL};
   survey.stretches = NEW(&text->batch_memory, Stretch, survey.count);
-  int64_t *bounds = NEW(&text->batch_memory, int64_t, sharers->size + 1);
-  TRY(arena_status(&text->batch_memory));
-  for (int rank = 0; rank <= sharers->size; rank++)
-    bounds[rank] = share_start(survey.count, sharers->size, rank);
+  int64_t *bounds = NULL;
+  TRY(bounds_even(&text->batch_memory, survey.count, sharers->size, &bounds));
   TRY(run_tasks(text, bounds[sharers->rank], bounds[sharers->rank + 1], survey_stretch, &survey));
   TRY(comm_share(sharers, survey.stretches, bounds, sizeof(Stretch)));
   return form_blocks(text, &survey, bounds[sharers->rank], bounds[sharers->rank + 1]);

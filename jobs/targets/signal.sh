@@ -1,11 +1,11 @@
 #!/usr/bin/env bash
 # Sparse recovery's targets, for jobs/bench. The workloads need Python with NumPy.
-# shellcheck disable=SC2154  # jobs/bench sets `work` and `root`.
+# shellcheck disable=SC2154  # jobs/bench sets `work`.
 
 # plant MEASUREMENTS ATOMS SPARSITY SIGNALS: sets `recovery` to the command for that workload.
 plant() {
-  local prefix=$work/signal-$1-$2-$3-$4
-  [[ -e $prefix-measurements.npy ]] || "${LODE_PYTHON:-/usr/bin/python3}" "$root/jobs/targets/signal_workload.py" "$prefix" "$@"
+  local prefix
+  prefix=$(planted "$@")
   recovery=(signal recover "$prefix-measurements.npy" --dictionary "$prefix-dictionary.npy" --sparsity "$3"
     --reference "$prefix-codes.npy" -o "$work/unused.h5")
 }

@@ -4,8 +4,8 @@
 #include "cli/options.h"
 #include "comm/job.h"
 #include "io/checkpoint/checkpoint.h"
+#include "io/datasets/triples.h"
 #include "io/output.h"
-#include "io/triples.h"
 
 // What the shared option tables set. A command's own options fill a struct that starts with this one.
 typedef struct {

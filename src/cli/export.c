@@ -4,7 +4,7 @@
 #include "cli/factor.h"
 #include "cli/itemsets.h"
 #include "cli/text.h"
-#include "io/npy.h"
+#include "io/arrays/npy.h"
 #include "io/table.h"
 #include "itemsets/listing.h"
 

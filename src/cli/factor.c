@@ -1,7 +1,7 @@
 #include "cli/factor.h"
 
 #include "factor/recommend.h"
-#include "io/lists.h"
+#include "io/datasets/lists.h"
 
 const Option SOLVER_OPTIONS[] = {
     {"solver", OPTION_CHOICE, FACTOR(settings.solver), NULL, "The method", "als", .choices = SOLVER_NAMES},

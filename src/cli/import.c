@@ -1,5 +1,5 @@
 #include "cli/itemsets.h"
-#include "io/dataset.h"
+#include "io/datasets/dataset.h"
 
 static const Option OPTIONS[] = {
     {"output", OPTION_TEXT, COMMON(output), "FILE", "The HDF5 file to write", .letter = 'o'}, {0}};

@@ -1,7 +1,7 @@
 #include "cli/itemsets.h"
 #include "cli/text.h"
 #include "comm/partition.h"
-#include "io/dataset.h"
+#include "io/datasets/dataset.h"
 #include "io/hdf5/anndata_read.h"
 #include "signal/sampled.h"
 

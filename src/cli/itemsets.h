@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/command.h"
-#include "io/transactions.h"
+#include "io/transactions/transactions.h"
 
 // Follows Arguments in the commands that read transactions.
 typedef struct {

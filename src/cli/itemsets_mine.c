@@ -131,8 +131,8 @@ static Status run_mine(Call *call) {
                       : arguments->maximal ? GOAL_MAXIMAL
                                            : GOAL_ALL,
                       &query));
-  TRY(listing_is_hdf5(&call->output) && !arguments->count_only ? call_check_hdf5(call)
-                                                               : call_check_table(call));
+  TRY(names_hdf5(call->output.path) && !arguments->count_only ? call_check_hdf5(call)
+                                                              : call_check_table(call));
   return run_query(call, &query);
 }
 

@@ -40,12 +40,9 @@ static Status run_without_command(const Comm *comm, int argc, char **argv) {
 static Status write_report(Job *job, const Command *command, const Output *output) {
   char *json = NULL;
   TRY(report_render(&job->report, command->name, &job->link, job->options.threads, &json));
-  Writer writer = {0};
-  Status status = job->comm.rank == 0 ? writer_open(&writer, output) : NULL;
-  if (writer.output) status = writer_append(&writer, span_of(json));
-  if (writer.output && !status) status = writer_append(&writer, span_of("\n"));
+  Status status = job->comm.rank == 0 ? output_write(output, span_of(json), span_of("\n")) : NULL;
   cJSON_free(json);
-  return writer_close(&writer, status);
+  return status;
 }
 
 // A run that has stopped early reports too. All ranks have stopped together, so they can go on together.

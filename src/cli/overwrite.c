@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "cli/command.h"
-#include "io/sigmf.h"
+#include "io/recordings/sigmf.h"
 
 // A path that is NULL for want of memory shows in the arena's status.
 static void add(Arena *arena, Texts *list, const char *path) {

@@ -1,6 +1,6 @@
 #include "cli/signal.h"
 
-#include "io/recording.h"
+#include "io/recordings/recording.h"
 #include "signal/demodulator.h"
 
 const Option PURSUIT_OPTIONS[] = {

@@ -2,7 +2,7 @@
 #include <sys/stat.h>
 
 #include "cli/signal.h"
-#include "io/sigmf.h"
+#include "io/recordings/sigmf.h"
 #include "signal/recover.h"
 #include "signal/sampled.h"
 

@@ -1,7 +1,7 @@
 #include <math.h>
 
 #include "cli/signal.h"
-#include "io/sigmf.h"
+#include "io/recordings/sigmf.h"
 #include "signal/sampled.h"
 
 static const Option OPTIONS[] = {{"output", OPTION_TEXT, COMMON(output), "FILE",

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/command.h"
-#include "io/word_vectors.h"
+#include "io/vectors/word_vectors.h"
 #include "text/count_files.h"
 
 typedef struct {

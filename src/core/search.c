@@ -6,14 +6,9 @@
 // What a batch's results and packed queries may take.
 enum { BATCH_BYTES = 512 << 20 };
 
-#define DECLARE(table) extern const CoreKernels table;
-CPU_BUILDS(DECLARE, core_kernels_single)
+KERNEL_TABLE(CoreKernels, core_kernels_single)
 
-const CoreKernels *core_kernels(const Device *device) {
-#define LIST(table) &(table),
-  static const CoreKernels *const builds[] = {CPU_BUILDS(LIST, core_kernels_single)};
-  return device_is_gpu(device) ? device_kernels(device, "core_kernels_single") : builds[cpu_level()];
-}
+const CoreKernels *core_kernels(const Device *device) { return core_kernels_single_on(device); }
 
 int64_t search_batch(const Search *search) {
   return larger(

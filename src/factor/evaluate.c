@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "core/integers.h"
 #include "core/search.h"
 #include "factor/recommend.h"
 
@@ -32,13 +33,11 @@ Status evaluate_errors(Job *job, const Model *model, const Blocks *ratings, int6
   return NULL;
 }
 
-static int compare_items(const void *a, const void *b) { return *(const int32_t *)a - *(const int32_t *)b; }
-
 static Ranking rank_user(const Ranked *shown, int32_t shown_count, int top, const int32_t *wanted,
                          int64_t wanted_count) {
   double hits = 0, precisions = 0, gain = 0, best_gain = 0, most = (double)smaller(top, wanted_count);
   for (int32_t place = 0; place < shown_count; place++) {
-    if (!bsearch(&shown[place].index, wanted, wanted_count, sizeof *wanted, compare_items)) continue;
+    if (!bsearch(&shown[place].index, wanted, wanted_count, sizeof *wanted, compare_numbers)) continue;
     precisions += ++hits / (place + 1);
     gain += 1 / log2(place + 2);
   }

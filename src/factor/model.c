@@ -7,18 +7,11 @@ static const double LEAST_LAMBDA = 1e-7;
 // No product of these overflows, and beyond them nothing would change.
 static const double GREATEST_LAMBDA = 1e12, GREATEST_CONFIDENCE = 1e12;
 
-#define DECLARE(table) extern const FactorKernels table;
-CPU_BUILDS(DECLARE, factor_kernels_single)
-CPU_BUILDS(DECLARE, factor_kernels_double)
+KERNEL_TABLE(FactorKernels, factor_kernels_single)
+KERNEL_TABLE(FactorKernels, factor_kernels_double)
 
 const FactorKernels *factor_kernels(const Device *device, Precision precision) {
-#define LIST(table) &(table),
-  static const FactorKernels *const singles[] = {CPU_BUILDS(LIST, factor_kernels_single)};
-  static const FactorKernels *const doubles[] = {CPU_BUILDS(LIST, factor_kernels_double)};
-  bool wide = precision == PRECISION_DOUBLE;
-  if (device_is_gpu(device))
-    return device_kernels(device, wide ? "factor_kernels_double" : "factor_kernels_single");
-  return (wide ? doubles : singles)[cpu_level()];
+  return precision == PRECISION_DOUBLE ? factor_kernels_double_on(device) : factor_kernels_single_on(device);
 }
 
 // Dividing the ratings by the unit divides the factors by its root, and so lambda by the unit itself.

@@ -6,7 +6,7 @@
 #include "core/placement.h"
 #include "factor/kernels.h"
 #include "factor/settings.h"
-#include "io/dataset.h"
+#include "io/datasets/dataset.h"
 
 typedef enum { USERS, ITEMS, SIDES } Side;
 

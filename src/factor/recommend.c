@@ -45,10 +45,7 @@ Status recommend_fold_in(Job *job, Arena *arena, Arena *memory, const ModelFile 
   *model = file->model;
   Labels *labels = &model->labels;
   TRY(names_unite(arena, &file->model.labels.row_names, &ratings->labels.row_names, &labels->row_names));
-  labels->bounds = NEW(arena, int64_t, comm->size + 1);
-  TRY(arena_status(arena));
-  for (int rank = 0; rank <= comm->size; rank++)
-    labels->bounds[rank] = share_start(labels->row_names.count, comm->size, rank);
+  TRY(bounds_even(arena, labels->row_names.count, comm->size, &labels->bounds));
   TRY(model_allocate(memory, model));
   for (Side side = USERS; side < SIDES; side++) TRY(model_file_load(file, &job->device, side, model));
   TRY(dataset_align(comm, arena, &ratings->matrix, &ratings->labels, labels, UNKNOWNS_DROPPED,
@@ -60,7 +57,7 @@ Status recommend_fold_in(Job *job, Arena *arena, Arena *memory, const ModelFile 
 typedef struct {
   const Model *model;
   const Request *request;
-  const int64_t *bounds;  // Who serves which query.
+  int64_t *bounds;  // Who serves which query.
   Search search;
   Objective objective;
   void *user_biases;
@@ -109,16 +106,14 @@ static Status write_batch(Job *job, Lists *lists, Table *table, int64_t *next) {
 }
 
 // An item is not among those like it.
-static Status exclude_self(const Comm *comm, Arena *arena, int32_t count, const int64_t **bounds,
+static Status exclude_self(const Comm *comm, Arena *arena, int32_t count, int64_t **bounds,
                            Sparse *excluded) {
-  int64_t *shares = NEW(arena, int64_t, comm->size + 1);
   *excluded =
       (Sparse){0, count, count, NEW(arena, int64_t, count + 1), .indices = NEW(arena, int32_t, count)};
   TRY(arena_status(arena));
-  for (int rank = 0; rank <= comm->size; rank++) shares[rank] = share_start(count, comm->size, rank);
+
   for (int32_t i = 0; i < count; i++) excluded->offsets[i + 1] = (excluded->indices[i] = i) + 1;
-  *bounds = shares;
-  return NULL;
+  return bounds_even(arena, count, comm->size, bounds);
 }
 
 Status recommend_write(Job *job, const Model *model, const Request *request, const Output *output) {

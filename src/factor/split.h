@@ -5,7 +5,7 @@
 #pragma once
 
 #include "comm/job.h"
-#include "io/dataset.h"
+#include "io/datasets/dataset.h"
 
 typedef enum { SPLIT_RANDOM, SPLIT_USER, SPLIT_TIME } SplitKind;
 

@@ -61,13 +61,13 @@ Status agenda_store(const Agenda *agenda, Store *store) {
   SCOPED Arena scratch = {0};
   int32_t *room = NEW(&scratch, int32_t, COPIED_WORDS);
   TRY(arena_status(&scratch));
-  store_growing(store, "agenda", STORED_INT32, COPIED_WORDS / 16);
-  if (agenda_words(agenda))
-    growing_append(store, "agenda", STORED_INT32, agenda_front(agenda), agenda_words(agenda));
+  const Growing type = {.type = STORED_INT32};
+  growing_create(store, "agenda", type, COPIED_WORDS / 16);
+  if (agenda_words(agenda)) growing_append(store, "agenda", type, agenda_front(agenda), agenda_words(agenda));
   for (int64_t at = agenda->backlog_taken; at < agenda->backlog.size; at += (int64_t)COPIED_WORDS * WORD) {
     int64_t words = smaller(COPIED_WORDS, (agenda->backlog.size - at) / WORD);
     TRY(spool_read(&agenda->backlog, room, at, words * WORD));
-    growing_append(store, "agenda", STORED_INT32, room, words);
+    growing_append(store, "agenda", type, room, words);
   }
   return NULL;
 }

@@ -1,9 +1,9 @@
 // What is still to be done or written, as pieces in the order of the output. Rank 0 keeps it.
 #pragma once
 
+#include "io/depot/spool.h"
 #include "io/hdf5/source.h"
 #include "io/hdf5/store.h"
-#include "io/spool.h"
 #include "itemsets/walk.h"
 
 // A node, and the pieces that a walk has put in its place.

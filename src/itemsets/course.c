@@ -2,8 +2,6 @@
 
 #include <math.h>
 
-#include "itemsets/recall.h"
-
 // Steps grow with the work done, so a small job has several and a large one gets on even if each run makes
 // one.
 static const double LONGEST_STEP = 0.5, STEP_SHARE = 0.5;
@@ -15,7 +13,7 @@ static bool needs(const Course *course, Stage stage) {
   if (stage == STAGE_CONSEQUENTS) return course->results.largest_consequent > 1;
   if (stage == STAGE_SORT) return course->results.order != UNSORTED;
   if (stage != STAGE_STORE) return true;
-  return checkpoint_is_on(course->checkpoint) && course->output && listing_is_hdf5(course->output);
+  return checkpoint_is_on(course->checkpoint) && course->output && names_hdf5(course->output->path);
 }
 
 static Status open_listing(Course *course) {
@@ -76,8 +74,9 @@ static Status resume(Course *course) {
   course->worked = json_number(notes, "worked");
   course->results.goal->least = (int32_t)least;
   if (leads(course))
-    TRY(recall_numbers(source, "itemsets", STORED_DOUBLE, total->itemsets, total->longest + 1));
-  if (leads(course)) TRY(recall_numbers(source, "counts", STORED_DOUBLE, total->counts, total->longest + 1));
+    TRY(source_read_into(source, "itemsets", STORED_DOUBLE, total->itemsets, total->longest + 1));
+  if (leads(course))
+    TRY(source_read_into(source, "counts", STORED_DOUBLE, total->counts, total->longest + 1));
   TRY(enter(course, (Stage)stage, source));
   course->searcher.found = (int64_t)fmax(0, json_number(notes, "found"));
   return NULL;
@@ -97,7 +96,7 @@ static Status begin(Course *course, Arena *arena) {
     if (leads(course)) TRY(ledger_open(&course->unstored, course->checkpoint, "itemsets", (Allowance){0}));
   } else if (course->output) {
     results->outlet = listing_sink(&course->listing);
-    if (!listing_is_hdf5(course->output)) results->table = &course->listing;
+    if (!names_hdf5(course->output->path)) results->table = &course->listing;
     TRY(open_listing(course));
   }
   TRY(searcher_open(&course->searcher));

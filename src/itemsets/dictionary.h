@@ -1,7 +1,7 @@
 // The frequent items, numbered from the most frequent; equal counts go by the order of the names.
 #pragma once
 
-#include "io/transactions.h"
+#include "io/transactions/transactions.h"
 
 enum { NO_ITEM = -1 };
 

@@ -3,6 +3,8 @@
 #include <omp.h>
 #include <stdlib.h>
 
+#include "core/integers.h"
+
 static Status measure_bundle(void *context, int64_t index, const int32_t *names, int64_t length) {
   const Filling *filling = context;
   int64_t entries = 0;
@@ -80,13 +82,11 @@ static Status build_bitmaps(const Filling *filling, int64_t first, int64_t end) 
   return NULL;
 }
 
-static int compare_items(const void *a, const void *b) { return *(const int32_t *)a - *(const int32_t *)b; }
-
 // Of distinct items. In a short row each goes to the place that counting gives it, which takes no branches.
 static void sort_row(int32_t *row, int32_t length) {
   enum { SHORT = 64, LANES = 8 };
   if (length > SHORT) {
-    qsort(row, length, sizeof *row, compare_items);
+    qsort(row, length, sizeof *row, compare_numbers);
     return;
   }
   int32_t items[SHORT + LANES], places[SHORT];

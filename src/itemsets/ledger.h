@@ -3,8 +3,8 @@
 #pragma once
 
 #include "core/words.h"
-#include "io/bundles.h"
 #include "io/checkpoint/checkpoint.h"
+#include "io/transactions/bundles.h"
 #include "itemsets/goal.h"
 
 // May be closed as all zeros.

@@ -44,24 +44,31 @@ static void write_line(Line *line, int64_t index, const void *context) {
   listing_print(listing, listing->finds[index], line);
 }
 
-bool listing_is_hdf5(const Output *output) {
-  return has_extension(output->path, ".h5") || has_extension(output->path, ".h5ad") ||
-         has_extension(output->path, ".hdf5");
+static const Growing WIDE = {.type = STORED_INT64}, NARROW = {.type = STORED_INT32},
+                     REAL = {.type = STORED_DOUBLE};
+
+static void lay_out(Listing *listing, const Output *output) {
+  Store *store = &listing->store;
+  anndata_create(store, &listing->alone, output, ITEMSETS_KIND);
+  anndata_write_frame(store, "var", listing->names, NULL);
+  anndata_start_frame(store, "obs", (const char *[]){"count", "support"}, 2);
+  anndata_start_column(store, "obs/count", WIDE, USUAL_CHUNK);
+  anndata_start_column(store, "obs/support", REAL, USUAL_CHUNK);
+  store_group(store, "X");
+  growing_create(store, "X/indices", NARROW, USUAL_CHUNK);
+  growing_create(store, "X/indptr", WIDE, USUAL_CHUNK);
+  growing_append(store, "X/indptr", WIDE, &(int64_t){0}, 1);
 }
 
 Status listing_open(Listing *listing, const Output *output) {
-  static const GrowingColumn columns[] = {{"count", STORED_INT64}, {"support", STORED_DOUBLE}};
   listing->alone = (Comm){.size = 1};
-  listing->is_stored = listing_is_hdf5(output);
+  listing->is_stored = names_hdf5(output->path);
   if (!listing->is_stored)
     return table_open(&listing->table, &listing->alone, output,
                       listing->has_rules
                           ? "antecedent\tconsequent\tcount\tsupport\tconfidence\tlift\tleverage\tconviction"
                           : "count\tsupport\titems");
-  anndata_create(&listing->store, &listing->alone, output, ITEMSETS_KIND);
-  anndata_write_frame(&listing->store, "var", listing->names, NULL);
-  growing_frame(&listing->store, columns, LENGTH(columns));
-  growing_matrix(&listing->store);
+  lay_out(listing, output);
   return NULL;
 }
 
@@ -82,14 +89,12 @@ static Status store_itemsets(Listing *listing, Find **finds, int64_t count) {
   }
   listing->entries += entries;
   Store *store = &listing->store;
-  growing_append(store, "X/indptr", STORED_INT64, ends, count);
-  growing_append(store, "X/indices", STORED_INT32, items, entries);
-  growing_append(store, "obs/count", STORED_INT64, counts, count);
-  growing_append(store, "obs/support", STORED_DOUBLE, supports, count);
+  growing_append(store, "X/indptr", WIDE, ends, count);
+  growing_append(store, "X/indices", NARROW, items, entries);
+  growing_append(store, "obs/count", WIDE, counts, count);
+  growing_append(store, "obs/support", REAL, supports, count);
   // The failure comes back to the store in listing_close.
-  Status status = store->status;
-  store->status = NULL;
-  return status;
+  return store_take_failure(store);
 }
 
 // In one write, as the pieces may be a line each.
@@ -122,8 +127,9 @@ Status listing_close(Listing *listing, const cJSON *notes, Status status) {
   if (!listing->is_stored) return table_close(&listing->table, status);
   Store *store = &listing->store;
   store_check(store, status);
-  growing_number_rows(store, listing->rows);
-  growing_end_matrix(store, (int64_t[]){listing->rows, listing->names->count}, listing->entries);
+  anndata_number_rows(store, listing->rows);
+  anndata_mark_sparse(store, "X", (int64_t[]){listing->rows, listing->names->count});
+  store_trues(store, "X/data", listing->entries);
   anndata_write_notes(store, notes);
   return store_finish(store);
 }
@@ -132,7 +138,8 @@ Status listing_close(Listing *listing, const cJSON *notes, Status status) {
 static Status export_rows(const Source *source, Listing *listing, int64_t rows, int64_t *first) {
   SCOPED Arena scratch = {0};
   Sparse items;
-  TRY(growing_read(source, &scratch, listing->names->count, *first, rows, EXPORTED_ENTRIES, &items));
+  TRY(anndata_read_some_rows(source, &scratch, listing->names->count, *first, rows, EXPORTED_ENTRIES,
+                             &items));
   int64_t count = items.rows;
   const int64_t *starts = items.offsets;
   Slab counts = {STORED_INT32, rows, 0, *first, count, NULL};
@@ -156,7 +163,7 @@ Status listing_export(const Source *source, const Output *output, int64_t *items
   SCOPED Arena scratch = {0};
   Names names;
   TRY(anndata_read_names(source, &scratch, "var", &names));
-  TRY(growing_rows(source, itemsets));
+  TRY(anndata_count_rows(source, itemsets));
   cJSON *notes = cJSON_CreateObject();
   source_scalars(source, "uns", notes);
   double transactions = json_number(notes, "transactions");

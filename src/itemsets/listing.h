@@ -2,6 +2,8 @@
 #pragma once
 
 #include "core/words.h"
+#include "io/hdf5/anndata_read.h"
+#include "io/hdf5/anndata_write.h"
 #include "io/hdf5/growing.h"
 #include "io/table.h"
 #include "itemsets/goal.h"
@@ -33,8 +35,6 @@ typedef struct {
   Find **finds;  // The batch at hand.
   int64_t rows, entries;
 } Listing;
-
-bool listing_is_hdf5(const Output *output);
 
 // listing_close follows whatever the outcome. `notes` go into an HDF5 file.
 Status listing_open(Listing *listing, const Output *output);

@@ -141,8 +141,8 @@ static void record(const Mining *mining) {
 }
 
 Status itemsets_check_output(Checkpoint *checkpoint, const Query *query, Output *output) {
-  return query->goal.only_counts || listing_is_hdf5(output) ? NULL
-                                                            : checkpoint_keep_output(checkpoint, output);
+  return query->goal.only_counts || names_hdf5(output->path) ? NULL
+                                                             : checkpoint_keep_output(checkpoint, output);
 }
 
 Status itemsets_mine(Checkpoint *checkpoint, Transactions *transactions, const Query *query,

@@ -2,8 +2,7 @@
 #pragma once
 
 #include "core/basics.h"
-
-__extension__ typedef unsigned __int128 Wide;
+#include "core/integers.h"
 
 typedef struct {
   Wide above, below;

@@ -1,7 +1,5 @@
 #include "itemsets/results.h"
 
-#include "itemsets/recall.h"
-
 // Higher counts share their grades, so that memory does not grow with the transactions.
 enum { MOST_GRADES = 1 << 15 };
 
@@ -48,7 +46,7 @@ static Status open_grades(Results *results, Arena *arena, const Checkpoint *chec
   results->by_grade = NEW(arena, int64_t, results->grades);
   TRY(arena_status(arena));
   if (!checkpoint->is_resumed) return NULL;
-  TRY(recall_numbers(&checkpoint->source, "grades", STORED_INT64, results->by_grade, results->grades));
+  TRY(source_read_into(&checkpoint->source, "grades", STORED_INT64, results->by_grade, results->grades));
   for (int32_t i = 0; i < results->grades; i++) results->contenders += results->by_grade[i];
   return NULL;
 }

@@ -3,8 +3,6 @@
 #include <omp.h>
 #include <stdlib.h>
 
-#include "itemsets/recall.h"
-
 enum {
   MERGED_RUNS = 64,
   RUN_WORDS = sizeof(SortedRun) / sizeof(int32_t),
@@ -188,8 +186,8 @@ Status sorter_open(Sorter *sorter, Checkpoint *checkpoint, const char *scratch) 
   Slab runs = {0};
   TRY(source_describe(source, "runs", &runs));
   if (!words_extend(&sorter->runs, runs.rows / 2 * RUN_WORDS)) return arena_status(&sorter->runs.memory);
-  TRY(recall_numbers(source, "runs", STORED_INT64, sorter->runs.at, 2 * run_count(sorter)));
-  return recall_numbers(source, "merge", STORED_INT64, &sorter->merge, sizeof(Merge) / sizeof(int64_t));
+  TRY(source_read_into(source, "runs", STORED_INT64, sorter->runs.at, 2 * run_count(sorter)));
+  return source_read_into(source, "merge", STORED_INT64, &sorter->merge, sizeof(Merge) / sizeof(int64_t));
 }
 
 void sorter_close(Sorter *sorter) {

@@ -3,16 +3,15 @@
 #include <stdlib.h>
 
 #include "core/cpu/backend.h"
+#include "core/integers.h"
 
 // Rows lie all over memory, so each is asked for this many rows before it is read.
 enum { LOOKAHEAD = 20 };
 
-#define DECLARE(table) extern const BitKernels table;
-CPU_BUILDS(DECLARE, bit_kernels_single)
-
 static const BitKernels *bit_kernels(void) {
-#define LIST(table) &(table),
-  static const BitKernels *const builds[] = {CPU_BUILDS(LIST, bit_kernels_single)};
+  typedef BitKernels Table;
+  CPU_BUILDS(DECLARE_BUILD, bit_kernels_single)
+  static const Table *const builds[] = {CPU_BUILDS(LIST_BUILD, bit_kernels_single)};
   CpuLevel level = cpu_level();
 #ifdef __x86_64__
   if (level == CPU_AVX512 && !__builtin_cpu_supports("avx512vpopcntdq")) level = CPU_AVX2;
@@ -47,8 +46,6 @@ static inline const int32_t *row_at(const Rows *rows, int64_t index) {
   return rows->entries + rows->rows[index];
 }
 
-static int compare_columns(const void *a, const void *b) { return *(const int32_t *)a - *(const int32_t *)b; }
-
 static void count_lists(Viewer *viewer, const Lists *lists, Question question, Answer *answer) {
   Rows rows = rows_with(lists, question.column, question.reach);
   int32_t *marks = viewer->marks, width = 0;
@@ -57,7 +54,7 @@ static void count_lists(Viewer *viewer, const Lists *lists, Question question, A
       if (++marks[*at] == question.least && *at != question.column) answer->columns[width++] = *at;
   // Many columns are put in order sooner by a pass over the marks.
   if (rows.reach > 32 * width)
-    qsort(answer->columns, width, sizeof(int32_t), compare_columns);
+    qsort(answer->columns, width, sizeof(int32_t), compare_numbers);
   else
     for (int32_t column = 0, next = 0; next < width; column++) {
       answer->columns[next] = column;

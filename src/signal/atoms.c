@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "comm/partition.h"
 #include "signal/demodulator.h"
 
 // Within a core's second cache, with the same numbers as doubles.
@@ -80,9 +81,8 @@ Status atoms_load(Solver *solver, const Array *array, double *units) {
                       array->rows >= comm->size;
   TRY(comm_reduce_integers(comm, &is_shared, 1, COMM_MAX));
   if (!is_shared) return load_rows(solver, array, units);
-  int64_t *bounds = NEW(&solver->memory, int64_t, comm->size + 1);
-  TRY(arena_status(&solver->memory));
-  for (int rank = 0; rank <= comm->size; rank++) bounds[rank] = share_start(array->rows, comm->size, rank);
+  int64_t *bounds = NULL;
+  TRY(bounds_even(&solver->memory, array->rows, comm->size, &bounds));
   pursuit->rank = comm->rank;
   pursuit->ranks = comm->size;
   dictionary->first = (int32_t)bounds[comm->rank];

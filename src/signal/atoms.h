@@ -2,7 +2,7 @@
 // scale.
 #pragma once
 
-#include "io/array.h"
+#include "io/arrays/array.h"
 #include "signal/solver.h"
 
 // Stores `length` numbers of `given` parts each as a row of `parts`, scaled to length 1. Returns their

@@ -2,15 +2,10 @@
 
 #include <stdio.h>
 
+#include "io/arrays/npy.h"
 #include "io/hdf5/anndata_write.h"
-#include "io/hdf5/dense.h"
-#include "io/npy.h"
 
 enum { DENSE_PIECE_BYTES = 512 << 10, MOST_DIGITS = 15 };
-
-static bool names_hdf5(const char *path) {
-  return has_extension(path, ".h5") || has_extension(path, ".h5ad") || has_extension(path, ".hdf5");
-}
 
 bool names_sparse_codes(const char *path) {
   return names_hdf5(path) || has_extension(path, ".tsv") || has_extension(path, ".csv") ||
@@ -30,16 +25,19 @@ static void lay_out(Store *store, const void *context) {
   const int64_t usual_signals = 1 << 16, usual_atoms = 8,
                 signals = file->signals < 0 ? usual_signals : file->signals;
   const int64_t rows = spread_chunk(signals), entries = spread_chunk(signals * usual_atoms);
-  const StoredType types[] = {STORED_INT64,  STORED_INT32, stored_real(file->precision),
-                              STORED_DOUBLE, STORED_INT32, STORED_INT32,
-                              STORED_BOOL};
+  const Growing types[] = {{.type = STORED_INT64},
+                           {.type = STORED_INT32},
+                           {stored_real(file->precision), .is_complex = file->parts == 2},
+                           {.type = STORED_DOUBLE},
+                           {.type = STORED_INT32},
+                           {.type = STORED_INT32},
+                           {.type = STORED_BOOL},
+                           {.digits = digits_of(file->signals)}};
   store_group(store, "X");
-  store_group(store, "obs");
-  store_group(store, "var");
+  anndata_start_frame(store, "obs", COLUMNS, LENGTH(COLUMNS));
   for (int i = 0; i < LENGTH(types); i++)
-    dense_reserve(store, ARRAYS[i], types[i], i == SPREAD_VALUES ? file->parts : 1,
-                  i == SPREAD_INDICES || i == SPREAD_VALUES ? entries : rows);
-  dense_reserve_numerals(store, "obs/_index", digits_of(file->signals), rows);
+    (i <= SPREAD_VALUES ? growing_create : anndata_start_column)(
+        store, ARRAYS[i], types[i], i == SPREAD_INDICES || i == SPREAD_VALUES ? entries : rows);
 }
 
 static Status append_hdf5(CodesFile *file, const Codes *codes) {
@@ -47,7 +45,7 @@ static Status append_hdf5(CodesFile *file, const Codes *codes) {
   const int64_t reals = codes->offsets[codes->count] * file->parts;
   int32_t *counts = NEW(&scratch, int32_t, codes->count);
   void *values = arena_allocate(&scratch, reals, real_bytes(file->precision));
-  const char *names = dense_numerals(&scratch, digits_of(file->signals), codes->first, codes->count);
+  const char *names = growing_numerals(&scratch, digits_of(file->signals), codes->first, codes->count);
   TRY(arena_status(&scratch));
   for (int64_t i = 0; i < codes->count; i++) counts[i] = (int32_t)(codes->offsets[i + 1] - codes->offsets[i]);
   for (int64_t i = 0; i < reals; i++) real_set(file->precision, values, i, codes->values[i]);
@@ -57,22 +55,15 @@ static Status append_hdf5(CodesFile *file, const Codes *codes) {
 }
 
 static void finish_hdf5(CodesFile *file, int64_t signals, const cJSON *notes) {
+  SCOPED Arena scratch = {0};
   Store *store = &file->spread.store;
-  dense_append_numerals(store, "var/_index", digits_of(file->atoms), 0, file->atoms);
-  anndata_mark(store, "X", "csr_matrix", "0.1.0");
-  store_numbers(store, "X", "shape", STORED_INT64, (int64_t[]){signals, file->atoms}, 2);
-  for (int by_signal = 0; by_signal < 2; by_signal++) {
-    const char *frame = by_signal ? "obs" : "var";
-    anndata_mark(store, frame, "dataframe", "0.2.0");
-    store_texts(store, frame, "_index", &(const char *){"_index"}, STORE_SCALAR);
-    store_texts(store, frame, "column-order", COLUMNS, by_signal ? LENGTH(COLUMNS) : 0);
-    anndata_mark(store, by_signal ? "obs/_index" : "var/_index", "string-array", "0.2.0");
-  }
-  for (int i = 0; i < LENGTH(COLUMNS); i++) {
-    char name[32];
-    snprintf(name, sizeof name, "obs/%s", COLUMNS[i]);
-    anndata_mark(store, name, "array", "0.2.0");
-  }
+  const Growing numerals = {.digits = digits_of(file->atoms)};
+  const char *names = growing_numerals(&scratch, numerals.digits, 0, file->atoms);
+  store_check(store, arena_status(&scratch));
+  anndata_start_frame(store, "var", NULL, 0);
+  anndata_start_column(store, "var/_index", numerals, spread_chunk(file->atoms));
+  growing_append(store, "var/_index", numerals, names, file->atoms);
+  anndata_mark_sparse(store, "X", (int64_t[]){signals, file->atoms});
   anndata_write_notes(store, notes);
 }
 

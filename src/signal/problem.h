@@ -1,7 +1,7 @@
 // The input of a recovery: measurements, with a dictionary or the demodulator that took them.
 #pragma once
 
-#include "io/recording.h"
+#include "io/recordings/recording.h"
 #include "signal/demodulator.h"
 
 typedef struct {

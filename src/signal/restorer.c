@@ -3,7 +3,7 @@
 #include <omp.h>
 #include <unistd.h>
 
-#include "io/scratch.h"
+#include "io/depot/scratch.h"
 
 static Status open_original(Restorer *restorer, const char *path) {
   const Form *form = &restorer->problem->form, *other = &restorer->original.form;

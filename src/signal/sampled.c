@@ -3,10 +3,14 @@
 #include <math.h>
 
 #include "io/hdf5/anndata_write.h"
-#include "io/hdf5/dense.h"
 #include "signal/delays.h"
 
-enum { BATCH_BYTES = 4 << 20, FRAME_SAMPLES_LIMIT = 1 << 28 };
+enum {
+  BATCH_BYTES = 4 << 20,
+  FRAME_SAMPLES_LIMIT = 1 << 28,
+  LEAST_CHUNK_NUMBERS = 1 << 10,
+  CHUNK_NUMBERS = 1 << 16
+};
 
 typedef struct {
   Job *job;
@@ -16,6 +20,18 @@ typedef struct {
   Store *store;   // Or else,
   Recorder *stream;
 } Sampling;
+
+static void store_measurements(const Sampling *sampling, bool are_first, const double *measurements,
+                               int64_t signals) {
+  const Form *form = &sampling->recording->form;
+  Growing rows = {stored_real(form->precision), form->parts == 2, .width = sampling->demodulator->rate};
+  // Chunks are no larger than the first batch, so that a small file stays small.
+  int64_t chunk =
+      larger(divide_up(LEAST_CHUNK_NUMBERS, rows.width), smaller(signals, CHUNK_NUMBERS / rows.width));
+  if (are_first) growing_create(sampling->store, MEASUREMENTS_DATASET, rows, chunk);
+  rows.type = STORED_DOUBLE;
+  growing_append(sampling->store, MEASUREMENTS_DATASET, rows, measurements, signals);
+}
 
 static Status sample_frames(const Sampling *sampling) {
   SCOPED Arena scratch = {0};
@@ -39,10 +55,8 @@ static Status sample_frames(const Sampling *sampling) {
                  samples + signal / form->channels * frame * width + signal % form->channels * form->parts,
                  width, measurements + signal * demodulator->rate * form->parts);
     if (sampling->stream) TRY(recorder_write(sampling->stream, signals, measurements));
-    if (sampling->store)
-      dense_append(sampling->store, MEASUREMENTS_DATASET,
-                   (Growing){stored_real(form->precision), form->parts, demodulator->rate}, measurements,
-                   signals);
+    if (sampling->store && signals)
+      store_measurements(sampling, recording->position == got, measurements, signals);
     if (sampling->store && sampling->store->status) return NULL;
     if (frames) delays_add(delays, clock_seconds() - arrived, frames);
     if (form->length > 0) progress_update(&progress, recording->position, "");

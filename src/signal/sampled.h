@@ -2,7 +2,7 @@
 #pragma once
 
 #include "comm/job.h"
-#include "io/recording.h"
+#include "io/recordings/recording.h"
 #include "signal/demodulator.h"
 
 // The measurements have a row for each channel of each frame.

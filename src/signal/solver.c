@@ -3,6 +3,7 @@
 #include <float.h>
 #include <math.h>
 
+#include "comm/partition.h"
 #include "core/cpu/backend.h"
 
 // Beyond these, a larger batch is no faster.
@@ -14,17 +15,11 @@ static const double STRIDE_SECONDS = 1;
 // Asking a GPU whether it is done stalls it.
 enum { GPU_STEPS_UNWATCHED = 16 };
 
-#define DECLARE(table) extern const SignalKernels table;
-CPU_BUILDS(DECLARE, signal_kernels_single)
-CPU_BUILDS(DECLARE, signal_kernels_double)
+KERNEL_TABLE(SignalKernels, signal_kernels_single)
+KERNEL_TABLE(SignalKernels, signal_kernels_double)
 
 const SignalKernels *signal_kernels(const Device *device, Precision precision) {
-#define LIST(table) &(table),
-  static const SignalKernels *const builds[][CPU_AVX512 + 1] = {{CPU_BUILDS(LIST, signal_kernels_single)},
-                                                                {CPU_BUILDS(LIST, signal_kernels_double)}};
-  if (!device_is_gpu(device)) return builds[precision][cpu_level()];
-  return device_kernels(device,
-                        precision == PRECISION_DOUBLE ? "signal_kernels_double" : "signal_kernels_single");
+  return precision == PRECISION_DOUBLE ? signal_kernels_double_on(device) : signal_kernels_single_on(device);
 }
 
 Dictionary dictionary_shape(int32_t atoms, int32_t measurements, int parts) {
@@ -166,9 +161,7 @@ Status solver_allocate(Solver *solver, int32_t batch) {
     pursuit->incoming = NEW(arena, double, count * pursuit->dictionary.parts * stride);
     pursuit->kept = arena_allocate(arena, count * kept_count(pursuit), real);
   }
-  solver->offer_bounds = NEW(&solver->memory, int64_t, pursuit->ranks + 1);
-  TRY(arena_status(&solver->memory));
-  for (int rank = 0; rank <= pursuit->ranks; rank++) solver->offer_bounds[rank] = rank;
+  TRY(bounds_even(&solver->memory, pursuit->ranks, pursuit->ranks, &solver->offer_bounds));
   return arena_status(arena);
 }
 

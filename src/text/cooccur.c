@@ -1,5 +1,6 @@
 #include "text/cooccur.h"
 
+#include "core/integers.h"
 #include "core/worker.h"
 #include "io/checkpoint/records.h"
 #include "text/merge.h"
@@ -9,8 +10,6 @@ enum { WIDEST_EXACT_WINDOW = 22 };
 
 // So many runs of a level are folded into one of the next, which bounds what a merge holds at a time.
 enum { LEVEL_RUNS = 64 };
-
-__extension__ typedef unsigned __int128 Wide;
 
 // A rank's share of the totals.
 typedef struct {

@@ -2,11 +2,7 @@
 
 #include <stdio.h>
 
-#include "io/lines/numbers.h"
-
-bool names_hdf5(const char *path) {
-  return has_extension(path, ".h5") || has_extension(path, ".h5ad") || has_extension(path, ".hdf5");
-}
+#include "io/decimals.h"
 
 static void store_vocabulary(Store *store, const Vocabulary *vocabulary, const cJSON *notes) {
   int64_t words = vocabulary->words.count;

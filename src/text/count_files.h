@@ -9,8 +9,6 @@
 #define VOCABULARY_KIND "vocabulary"
 #define COOCCURRENCE_KIND "cooccurrence"
 
-bool names_hdf5(const char *path);
-
 // Collective, as is all below. HDF5 keeps `notes`.
 Status vocabulary_write(Comm *comm, const Output *output, const Vocabulary *vocabulary, const cJSON *notes);
 

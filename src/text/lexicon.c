@@ -7,14 +7,9 @@
 
 enum { LEAST_WORDS = 256, MOST_WORDS = 1 << 30, SUPPLY_STEP = 128, AHEAD = 16 };
 
-#define DECLARE(table) extern const TextKernels table;
-CPU_BUILDS(DECLARE, text_kernels_single)
+KERNEL_TABLE(TextKernels, text_kernels_single)
 
-const TextKernels *text_kernels(const Device *device) {
-#define LIST(table) &(table),
-  static const TextKernels *const tables[] = {CPU_BUILDS(LIST, text_kernels_single)};
-  return device_is_gpu(device) ? device_kernels(device, "text_kernels_single") : tables[cpu_level()];
-}
+const TextKernels *text_kernels(const Device *device) { return text_kernels_single_on(device); }
 
 Status lexicon_create(Arena *arena, int64_t words, int64_t cells, WordTable *table) {
   if (words > MOST_WORDS)

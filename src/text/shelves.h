@@ -3,7 +3,7 @@
 #pragma once
 
 #include "io/checkpoint/checkpoint.h"
-#include "io/spool.h"
+#include "io/depot/spool.h"
 
 enum { RUN_LEVELS = 8 };
 enum { SHELF_TOKENS, SHELF_WORDS, SHELF_RUNS, SHELF_KINDS = SHELF_RUNS + RUN_LEVELS };

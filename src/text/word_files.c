@@ -4,7 +4,7 @@
 #include "io/lines/header.h"
 #include "io/lines/text.h"
 #include "io/output.h"
-#include "io/word_vectors.h"
+#include "io/vectors/word_vectors.h"
 #include "text/count_files.h"
 #include "text/forms.h"
 

@@ -13,6 +13,7 @@
 
 #include "cli/command.h"
 #include "core/names.h"
+#include "io/decimals.h"
 #include "io/lines/numbers.h"
 #include "text/forms.h"
 

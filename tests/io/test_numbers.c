@@ -5,6 +5,8 @@
 
 #include "core/names.h"
 #include "core/random.h"
+#include "io/decimals.h"
+#include "io/lines/dates.h"
 #include "io/lines/numbers.h"
 #include "support/harness.h"
 
@@ -74,12 +76,21 @@ static void reads_decimals_as_strtod_does(void **state) {
   for (uint32_t i = 0; i < 100000; i++) {
     char text[64];
     double value = 0;
-    snprintf(text, sizeof text, "%.*f", (int)(i % 19),
+    snprintf(text, sizeof text, i % 3 ? "%.*f" : "%.*e", (int)(i % 19),
              ldexp(random_uniform(2, RANDOM_ORDER, i, 0) - 0.5, (int)(i % 47)));
     assert_null(number_parse(span_of(text), false, &value));
     assert_true(value == strtod(text, NULL));
   }
-  static const char *const bad[] = {"", "-", ".", "1.2.3", "1 2", "1e", "--1", "1,2,3"};
+  // Exactly between two doubles, and next to that.
+  static const char *const close[] = {"9007199254740993", "9007199254740993.001", "9007199254740992.999",
+                                      "1.000000000000000111", "1.000000000000000112"};
+  for (int i = 0; i < LENGTH(close); i++) {
+    double value = 0;
+    assert_null(number_parse(span_of(close[i]), false, &value));
+    assert_true(value == strtod(close[i], NULL));
+  }
+  static const char *const bad[] = {"1e+", "1e+x",  "e+1", "1e+999", "",    "-",
+                                    ".",   "1.2.3", "1 2", "1e",     "--1", "1,2,3"};
   for (int i = 0; i < LENGTH(bad); i++) assert_non_null(number_parse(span_of(bad[i]), true, &(double){0}));
 }
 

@@ -1,7 +1,7 @@
 // The CPU as a device: buffers are host memory, and kernels are done when they return.
 #pragma once
 
-#include "core/backend.h"
+#include "core/device.h"
 
 extern const Backend cpu_backend;
 
@@ -18,3 +18,14 @@ const char *cpu_level_name(CpuLevel level);
 #else
 #define CPU_BUILDS(each, name) each(name##_baseline)
 #endif
+
+// Defines NAME_on(device), which gives the device's build of the kernel table NAME.
+#define DECLARE_BUILD(build) extern const Table build;
+#define LIST_BUILD(build) &(build),
+#define KERNEL_TABLE(Type, name)                                                        \
+  static const Type *name##_on(const Device *device) {                                  \
+    typedef Type Table;                                                                 \
+    CPU_BUILDS(DECLARE_BUILD, name)                                                     \
+    static const Table *const builds[] = {CPU_BUILDS(LIST_BUILD, name)};                \
+    return device_is_gpu(device) ? device_kernels(device, #name) : builds[cpu_level()]; \
+  }

@@ -1,6 +1,8 @@
 // Alternating least squares: with the items fixed, each user is a small linear problem, and so the reverse.
 #include "factor/solvers/solver.h"
 
+#include "comm/partition.h"
+
 // The other side is about to move, so solving a row more exactly buys nothing. Without biases the mean
 // makes up most of a gradient, and the rest needs a closer look.
 static const double TOLERANCE = 0.1, UNBIASED_TOLERANCE = 0.01, EXACT_TOLERANCE = 1e-6;
@@ -71,10 +73,8 @@ Status als_fold_in(Job *job, const Model *model, const Sparse *ratings) {
   View view = model_view(model, USERS, &placed);
   double *gram = allocate_gram(&memory, model);
   TRY(matrix_schedule(&memory, ratings, kernels->segment_limit(&job->device, &view), &view.ratings));
-  int64_t *bounds = NEW(&scratch, int64_t, job->comm.size + 1);
-  TRY(arena_status(&scratch));
-  for (int rank = 0; rank <= job->comm.size; rank++)
-    bounds[rank] = share_start(view.other.count, job->comm.size, rank);
+  int64_t *bounds = NULL;
+  TRY(bounds_even(&scratch, view.other.count, job->comm.size, &bounds));
   if (gram) TRY(model_gram(job, model, ITEMS, bounds, gram));
   kernels->solve(&job->device, &(Solve){view, gram, EXACT_TOLERANCE, 4 * view.own.stride, false});
   return device_finish(&job->device);

@@ -38,7 +38,11 @@ static double direct_cost(const Dictionary *dictionary, const Outlook *outlook) 
 static double gram_cost(const Dictionary *dictionary, const Outlook *outlook) {
   double rows = (double)row_count(dictionary), pass = rows * dictionary->length * PER_PRODUCT;
   if (rows * (double)score_pitch(dictionary) * sizeof(Real) > (double)outlook->room) return INFINITY;
-  double chosen = fmin(outlook->steps * dictionary->parts, dictionary->length) / 2;
+  // A step of MP takes the rows of one atom, which are not in the cache yet.
+  const double cold_row = 4;
+  double chosen = outlook->method == PURSUIT_MP
+                      ? cold_row * dictionary->parts
+                      : fmin(outlook->steps * dictionary->parts, dictionary->length) / 2;
   return rows * (pass + rows * PER_FRESH_ENTRY) / (double)larger(1, outlook->builders) +
          outlook->signals * (pass + outlook->steps * chosen * rows * PER_GRAM_ENTRY);
 }

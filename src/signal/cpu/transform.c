@@ -13,6 +13,23 @@ void VARIANT(open_transform)(Device *device, Dictionary *dictionary) {
   if (fault) device->fault = fault;
 }
 
+// The copy, with its constant `parts` and `basis`, lets the compiler fold the rules' branches.
+INLINE Offer best_wave(Dictionary dictionary, int parts, Basis basis, const Real *residual, Real *samples,
+                       Real *spectrum) {
+  dictionary.demodulator.parts = parts;
+  dictionary.demodulator.basis = basis;
+  const int32_t length = spectrum_length(&dictionary.demodulator);
+  for (int32_t t = 0; t < length; t++) spread(&dictionary.demodulator, residual, t, samples + 2 * t);
+  fft_run(dictionary.transform, samples, spectrum);
+  Real highest = -1;
+  int32_t best = 0;
+  for (int32_t atom = 0; atom < dictionary.count; atom++) {
+    Real score = spectrum_score(&dictionary, spectrum, atom);
+    if (__builtin_expect(score > highest, 0)) highest = score, best = atom;
+  }
+  return (Offer){highest, best};
+}
+
 void VARIANT(choose_by_transform)(Device *device, const Pursuit *pursuit) {
   const Dictionary dictionary = pursuit->dictionary;
   int32_t length = spectrum_length(&dictionary.demodulator);
@@ -24,13 +41,10 @@ void VARIANT(choose_by_transform)(Device *device, const Pursuit *pursuit) {
     if (pursuit->standings[signal].state != SIGNAL_RUNNING) continue;
     Real *samples = rooms + omp_get_thread_num() * reals, *spectrum = samples + half;
     const Real *residual = track_of(pursuit, signal).residual;
-    for (int32_t t = 0; t < length; t++) spread(&dictionary.demodulator, residual, t, samples + 2 * t);
-    fft_run(dictionary.transform, samples, spectrum);
-    Offer best = {-1, 0};
-    for (int32_t atom = 0; atom < dictionary.count; atom++) {
-      Real score = spectrum_score(&dictionary, spectrum, atom);
-      if (score > best.score) best = (Offer){score, atom};
-    }
-    pursuit->offers[signal] = best;
+    const Basis basis = dictionary.demodulator.basis;
+    pursuit->offers[signal] =
+        dictionary.parts == 2 ? best_wave(dictionary, 2, basis, residual, samples, spectrum)
+        : basis == BASIS_DCT  ? best_wave(dictionary, 1, BASIS_DCT, residual, samples, spectrum)
+                              : best_wave(dictionary, 1, BASIS_FOURIER, residual, samples, spectrum);
   }
 }

@@ -10,13 +10,10 @@
 static const Method *const METHODS[] = {
     [METHOD_SVD] = &svd_method, [METHOD_GLOVE] = &glove_method, [METHOD_RANDOM_INDEXING] = &indexing_method};
 
-#define DECLARE(table) extern const EmbeddingKernels table;
-CPU_BUILDS(DECLARE, embedding_kernels_single)
+KERNEL_TABLE(EmbeddingKernels, embedding_kernels_single)
 
 const EmbeddingKernels *embedding_kernels(const Device *device) {
-#define LIST(table) &(table),
-  static const EmbeddingKernels *const tables[] = {CPU_BUILDS(LIST, embedding_kernels_single)};
-  return device_is_gpu(device) ? device_kernels(device, "embedding_kernels_single") : tables[cpu_level()];
+  return embedding_kernels_single_on(device);
 }
 
 Status embed_check(const EmbedSettings *settings) {

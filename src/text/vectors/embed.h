@@ -2,7 +2,7 @@
 #pragma once
 
 #include "io/checkpoint/checkpoint.h"
-#include "io/word_vectors.h"
+#include "io/vectors/word_vectors.h"
 #include "text/vectors/counts.h"
 
 enum { DIMENSION_LIMIT = 4096 };

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/search.h"
-#include "io/word_vectors.h"
+#include "io/vectors/word_vectors.h"
 #include "text/vectors/lookup.h"
 
 // Each query is `terms` words' numbers: one word, or A, B and C for B - A + C, all scaled to length 1.

@@ -1,7 +1,7 @@
 // Scores vectors on analogies and on people's ratings of similarity. Each function is for one rank alone.
 #pragma once
 
-#include "io/triples.h"
+#include "io/datasets/triples.h"
 #include "text/vectors/nearest.h"
 
 typedef struct {

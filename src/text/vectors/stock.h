@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/device.h"
-#include "io/spool.h"
+#include "io/depot/spool.h"
 #include "text/vectors/kernels.h"
 
 // Grows, and loses its pairs when it does.

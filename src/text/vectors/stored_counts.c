@@ -3,7 +3,7 @@
 #include <float.h>
 #include <sys/stat.h>
 
-#include "io/array.h"
+#include "io/arrays/array.h"
 #include "io/hdf5/anndata_read.h"
 #include "text/count_files.h"
 

@@ -1,0 +1,26 @@
+// The table of commands, in the order of the help.
+#include "cli/command.h"
+
+const Command *const COMMANDS[] = {&factor_train_command,
+                                   &factor_evaluate_command,
+                                   &factor_predict_command,
+                                   &factor_recommend_command,
+                                   &factor_similar_command,
+                                   &factor_tune_command,
+                                   &itemsets_mine_command,
+                                   &itemsets_rules_command,
+                                   &text_vocab_command,
+                                   &text_cooccur_command,
+                                   &text_embed_command,
+                                   &text_neighbors_command,
+                                   &text_analogy_command,
+                                   &text_similarity_command,
+                                   &signal_sample_command,
+                                   &signal_recover_command,
+                                   &signal_phase_command,
+                                   &import_command,
+                                   &export_command,
+                                   &info_command,
+                                   &generate_command,
+                                   &doctor_command,
+                                   NULL};
