@@ -1,5 +1,4 @@
-// The ranks of a run, and collectives on host memory. Without a launcher there is one rank, and MPI is
-// never started.
+// The ranks of a run, and collectives on host memory.
 //
 // No rank can be left waiting. Every collective begins by agreeing that all ranks are well, and a rank
 // that fails joins that agreement on its way out. The others then get a failure with an empty message,
@@ -21,19 +20,6 @@ typedef struct {
   double seconds_moving;  // Bytes, once all have reached it.
   Watch *watch;
 } Comm;
-
-Status comm_open(Comm *comm);
-void comm_close(Comm *comm);
-
-// Describes the launcher and the MPI library.
-const char *comm_launcher(void);
-void comm_library(char *text, size_t size);
-
-// One of the launcher's variables, or 0.
-int64_t environment_integer(const char *name);
-
-// The cores that are this rank's: those it may run on, divided among the ranks that may too.
-Status comm_cores(Comm *comm, int *cores);
 
 // Succeeds only if `status` is success on every rank.
 Status comm_agree(Comm *comm, Status status);

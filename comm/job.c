@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "comm/launch.h"
+
 Status job_open(Job *job) {
   *job = (Job){0};
   Status status = report_open(&job->report);

@@ -22,13 +22,13 @@ bool names_hdf5(const char *path) {
 static Status check_existing(Output *output, const struct stat *about) {
   struct stat other;
   if (S_ISDIR(about->st_mode)) return REFUSE("cannot write %s: it is a folder", output->path);
-  if (access(output->path, W_OK) != 0) return REFUSE("cannot write %s: %s", output->path, strerror(errno));
+  if (access(output->path, W_OK) != 0) return cannot_write(EXIT_BAD_INPUT, output->path);
   output->is_direct =
       !S_ISREG(about->st_mode) ||
       (fstat(STDOUT_FILENO, &other) == 0 && about->st_dev == other.st_dev && about->st_ino == other.st_ino);
   // A link stays, and the file that it points to is replaced.
   if (!output->is_direct && !realpath(output->path, output->target))
-    return REFUSE("cannot write %s: %s", output->path, strerror(errno));
+    return cannot_write(EXIT_BAD_INPUT, output->path);
   return NULL;
 }
 
@@ -37,7 +37,7 @@ static Status resolve_new(Output *output) {
   char copy[PATH_MAX], folder[PATH_MAX];
   const char *slash = strrchr(output->path, '/');
   snprintf(copy, sizeof copy, "%.*s.", slash ? (int)(slash + 1 - output->path) : 0, output->path);
-  if (!realpath(copy, folder)) return REFUSE("cannot write %s: %s", output->path, strerror(errno));
+  if (!realpath(copy, folder)) return cannot_write(EXIT_BAD_INPUT, output->path);
   int length =
       snprintf(output->target, sizeof output->target, "%s/%s", folder, slash ? slash + 1 : output->path);
   return length < (int)sizeof output->target ? NULL
@@ -52,7 +52,7 @@ static Status check_path(Output *output) {
       (int)sizeof output->draft)
     return REFUSE("cannot write %s: the path is too long", output->path);
   int descriptor = mkstemp(output->draft);
-  if (descriptor < 0) return REFUSE("cannot write %s: %s", output->path, strerror(errno));
+  if (descriptor < 0) return cannot_write(EXIT_BAD_INPUT, output->path);
   // Only the name is kept, so that a run which is killed before it writes leaves nothing behind.
   close(descriptor);
   unlink(output->draft);
@@ -83,7 +83,7 @@ Status output_conclude(const Output *output, Status status) {
   struct stat old;
   if (!status && stat(output->target, &old) == 0) chmod(output->draft, old.st_mode & 0777);
   if (!status && (!sync_path(output->draft) || rename(output->draft, output->target) != 0))
-    status = FAIL("cannot write %s: %s", output->path, strerror(errno));
+    status = cannot_write(EXIT_FAILED, output->path);
   char folder[PATH_MAX];
   memcpy(folder, output->target, sizeof folder);
   if (!status) sync_path(dirname(folder));
@@ -91,8 +91,8 @@ Status output_conclude(const Output *output, Status status) {
   return status;
 }
 
-static Status cannot_write(const Output *output) {
-  return FAIL("cannot write %s: %s", output->path ? output->path : "standard output", strerror(errno));
+static Status output_failure(const Output *output) {
+  return cannot_write(EXIT_FAILED, output->path ? output->path : "standard output");
 }
 
 Status writer_open(Writer *writer, const Output *output) {
@@ -100,7 +100,7 @@ Status writer_open(Writer *writer, const Output *output) {
                    : output->is_direct ? open(output->path, O_WRONLY | O_APPEND | O_CLOEXEC)
                    : output->is_kept   ? open(output->draft, O_WRONLY | O_APPEND | O_CLOEXEC)
                                        : open(output->draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-  if (descriptor < 0) return cannot_write(output);
+  if (descriptor < 0) return output_failure(output);
   *writer = (Writer){output, descriptor, output->is_kept && lseek(descriptor, 0, SEEK_END) > 0};
   return NULL;
 }
@@ -112,7 +112,7 @@ Status writer_append(const Writer *writer, Span bytes) {
   for (size_t at = 0; at < bytes.length;) {
     ssize_t written =
         write(writer->descriptor, bytes.bytes + at, smaller(PIECE, (int64_t)(bytes.length - at)));
-    if (written < 0) return cannot_write(writer->output);
+    if (written < 0) return output_failure(writer->output);
     if (written >= WORTH_FLUSHING && !writer->output->is_direct) start_writeback(writer->descriptor);
     at += written;
   }
@@ -137,7 +137,7 @@ Status writer_append_from(const Writer *writer, Comm *comm, int rank, Span bytes
 Status writer_close(Writer *writer, Status status) {
   const Output *output = writer->output;
   if (!output) return status;
-  if (close(writer->descriptor) != 0 && !status) status = cannot_write(output);
+  if (close(writer->descriptor) != 0 && !status) status = output_failure(output);
   *writer = (Writer){0};
   return output_conclude(output, status);
 }

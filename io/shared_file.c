@@ -1,17 +1,12 @@
 #include "io/shared_file.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
 
-static Status cannot_write(const Output *output) {
-  return FAIL("cannot write %s: %s", output->path, strerror(errno));
-}
-
 Status shared_file_open(SharedFile *file, const Comm *comm, const Output *output) {
   int descriptor = open(output->draft, O_RDWR | O_CLOEXEC);
-  if (descriptor < 0) return cannot_write(output);
+  if (descriptor < 0) return cannot_write(EXIT_FAILED, output->path);
   *file = (SharedFile){comm, output, .descriptor = descriptor};
   return NULL;
 }
@@ -32,7 +27,7 @@ static Status write_piece(const SharedFile *file, const Placed *piece) {
   for (ssize_t at = 0, written = 0; at < (ssize_t)piece->bytes.length; at += written)
     if ((written = pwrite(file->descriptor, piece->bytes.bytes + at, piece->bytes.length - at,
                           piece->offset + at)) < 0)
-      return cannot_write(file->output);
+      return cannot_write(EXIT_FAILED, file->output->path);
   return NULL;
 }
 
@@ -74,7 +69,8 @@ Status shared_file_write(SharedFile *file, const Placed *pieces, int64_t count, 
 
 Status shared_file_sync(SharedFile *file) {
   TRY(worker_wait(&file->writer));
-  return !file->output || fdatasync(file->descriptor) == 0 ? NULL : cannot_write(file->output);
+  return !file->output || fdatasync(file->descriptor) == 0 ? NULL
+                                                           : cannot_write(EXIT_FAILED, file->output->path);
 }
 
 void shared_file_close(SharedFile *file) {

@@ -40,7 +40,7 @@ static Status lock_folder(Checkpoint *checkpoint) {
   enum { TRIES = 100, PAUSE_MICROSECONDS = 50000 };
   const char *folder = checkpoint->journals.folder;
   int descriptor = mkdir(folder, 0777) == 0 || errno == EEXIST ? open(folder, O_DIRECTORY | O_CLOEXEC) : -1;
-  if (descriptor < 0) return REFUSE("cannot write %s: %s", folder, strerror(errno));
+  if (descriptor < 0) return cannot_write(EXIT_BAD_INPUT, folder);
   for (int tries = 0; flock(descriptor, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
        usleep(PAUSE_MICROSECONDS))
     if (++tries == TRIES) {
@@ -53,11 +53,9 @@ static Status lock_folder(Checkpoint *checkpoint) {
 
 static Status read_json(const Source *source, const char *name, cJSON **json) {
   SCOPED Arena scratch = {0};
-  Slab text = {0};
-  TRY(source_describe(source, name, &text));
-  text = (Slab){STORED_BYTE, text.rows, .count = text.rows};
-  TRY(source_read(source, &scratch, name, &text));
-  *json = cJSON_ParseWithLength(text.values, text.rows);
+  Span text;
+  TRY(source_read_bytes(source, &scratch, name, &text));
+  *json = cJSON_ParseWithLength(text.bytes, text.length);
   return *json ? NULL : source_damaged(source, name, "is not JSON");
 }
 
@@ -113,7 +111,7 @@ static Status resume(Checkpoint *checkpoint) {
   if (job->comm.rank != 0) return NULL;
   int failed =
       checkpoint->is_resumed ? rename(checkpoint->previous, checkpoint->file) : unlink(checkpoint->file);
-  return failed ? FAIL("cannot write %s: %s", shown, strerror(errno)) : NULL;
+  return failed ? cannot_write(EXIT_FAILED, shown) : NULL;
 }
 
 Status checkpoint_open(Checkpoint *checkpoint, Job *job, const CheckpointOptions *options,
@@ -193,8 +191,7 @@ static Status put_in_place(const Checkpoint *checkpoint, const Output *fresh) {
   char folder[PATH_MAX];
   unlink(checkpoint->previous);
   if (link(checkpoint->file, checkpoint->previous) != 0) rename(checkpoint->file, checkpoint->previous);
-  if (rename(fresh->target, checkpoint->file) != 0)
-    return FAIL("cannot write %s: %s", fresh->path, strerror(errno));
+  if (rename(fresh->target, checkpoint->file) != 0) return cannot_write(EXIT_FAILED, fresh->path);
   snprintf(folder, sizeof folder, "%s", checkpoint->file);
   sync_path(dirname(folder));
   return NULL;

@@ -68,7 +68,7 @@ static Status append_trailer(const char *path, Trailer trailer) {
   errno = descriptor < 0 ? errno : ENOSPC;
   bool done = descriptor >= 0 && write(descriptor, &trailer, sizeof trailer) == sizeof trailer &&
               fsync(descriptor) == 0;
-  Status status = done ? NULL : FAIL("cannot write %s: %s", path, strerror(errno));
+  Status status = done ? NULL : cannot_write(EXIT_FAILED, path);
   if (descriptor >= 0) close(descriptor);
   return status;
 }

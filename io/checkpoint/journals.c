@@ -1,7 +1,6 @@
 #include "io/checkpoint/journals.h"
 
 #include <dirent.h>
-#include <errno.h>
 #include <fcntl.h>
 #include <omp.h>
 #include <stdio.h>
@@ -40,8 +39,6 @@ static Status find_or_add(Journals *journals, const char *name, int *place) {
   return NULL;
 }
 
-static Status cannot_write(const char *path) { return FAIL("cannot write %s: %s", path, strerror(errno)); }
-
 Status journals_claim(Journals *journals, const char *name) {
   char path[PATH_MAX];
   int place = 0;
@@ -51,7 +48,7 @@ Status journals_claim(Journals *journals, const char *name) {
   journals->followed[place] = journals->all[place];
   journal_path(journals, name, path);
   int descriptor = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
-  return descriptor >= 0 && close(descriptor) == 0 ? NULL : cannot_write(path);
+  return descriptor >= 0 && close(descriptor) == 0 ? NULL : cannot_write(EXIT_FAILED, path);
 }
 
 void journals_set_manner(Journals *journals, const char *name, JournalManner manner) {
@@ -62,7 +59,7 @@ static Status bring_up_to_date(const Journals *journals, Journal *journal, bool 
   char path[PATH_MAX];
   struct stat about;
   journal_path(journals, journal->name, path);
-  if ((syncs && !sync_path(path)) || stat(path, &about) != 0) return cannot_write(path);
+  if ((syncs && !sync_path(path)) || stat(path, &about) != 0) return cannot_write(EXIT_FAILED, path);
   if (journal->manner != JOURNAL_PATCHED)
     TRY(digest_extend(path, journal->length, about.st_size, &journal->digest));
   journal->length = about.st_size;
@@ -135,26 +132,24 @@ static Status check(const Journals *journals, Comm *comm, const Journal *journal
 
 Status journals_recall(Journals *journals, Comm *comm, const Source *source, bool *are_intact) {
   SCOPED Arena scratch = {0};
-  Slab list = {0};
-  TRY(source_describe(source, "journals", &list));
-  list = (Slab){STORED_BYTE, list.rows, .count = list.rows};
-  TRY(source_read(source, &scratch, "journals", &list));
-  int64_t count = list.rows / (int64_t)sizeof(Journal);
+  Span stored;
+  TRY(source_read_bytes(source, &scratch, "journals", &stored));
+  const Journal *list = (const Journal *)stored.bytes;
+  int64_t count = (int64_t)(stored.length / sizeof *list);
   *are_intact = true;
-  for (int64_t i = 0; i < count && *are_intact; i++)
-    TRY(check(journals, comm, (Journal *)list.values + i, are_intact));
-  return *are_intact ? take_over(journals, list.values, count) : NULL;
+  for (int64_t i = 0; i < count && *are_intact; i++) TRY(check(journals, comm, &list[i], are_intact));
+  return *are_intact ? take_over(journals, list, count) : NULL;
 }
 
 Status journals_tidy(const Journals *journals) {
   char path[PATH_MAX];
   for (int i = 0; i < journals->count; i++) {
     journal_path(journals, journals->all[i].name, path);
-    if (truncate(path, journals->all[i].length) != 0) return cannot_write(path);
+    if (truncate(path, journals->all[i].length) != 0) return cannot_write(EXIT_FAILED, path);
   }
   if (place_of(journals, OUTPUT_JOURNAL) == journals->count) unlink(journals->draft);
   DIR *folder = opendir(journals->folder);
-  if (!folder) return cannot_write(journals->folder);
+  if (!folder) return cannot_write(EXIT_FAILED, journals->folder);
   for (const struct dirent *entry; (entry = readdir(folder));)
     if (place_of(journals, entry->d_name) == journals->count) unlinkat(dirfd(folder), entry->d_name, 0);
   closedir(folder);

@@ -24,12 +24,10 @@ const Source *checkpoint_holding(const Checkpoint *checkpoint, const char *name)
 
 Status records_recall(const Source *source, Arena *arena, const char *name, void *records, int64_t *count,
                       size_t unit) {
-  Slab slab = {0};
-  TRY(source_describe(source, name, &slab));
-  slab = (Slab){STORED_BYTE, slab.rows, .count = slab.rows};
-  TRY(source_read(source, arena, name, &slab));
-  *(void **)records = slab.values;
-  *count = slab.rows / (int64_t)unit;
+  Span stored;
+  TRY(source_read_bytes(source, arena, name, &stored));
+  *(const void **)records = stored.bytes;
+  *count = (int64_t)(stored.length / unit);
   return NULL;
 }
 

@@ -13,7 +13,7 @@ const char *scratch_default_folder(void) {
   return chosen && *chosen ? chosen : P_tmpdir;
 }
 
-static Status cannot_write(const char *folder) {
+static Status scratch_failure(const char *folder) {
   return FAIL("cannot write scratch files in %s: %s; name another folder with --scratch", folder,
               strerror(errno));
 }
@@ -21,7 +21,7 @@ static Status cannot_write(const char *folder) {
 Status scratch_open(const char *folder, int *descriptor) {
   char path[PATH_MAX];
   snprintf(path, sizeof path, "%s/lode-XXXXXX", folder);
-  if ((*descriptor = mkostemp(path, O_CLOEXEC)) < 0) return cannot_write(folder);
+  if ((*descriptor = mkostemp(path, O_CLOEXEC)) < 0) return scratch_failure(folder);
   unlink(path);
   return NULL;
 }
@@ -38,7 +38,7 @@ Status scratch_write_at(int descriptor, const char *folder, const void *bytes, i
                         int64_t count) {
   for (int64_t done = 0, written = 0; done < count; done += written)
     if ((written = pwrite(descriptor, (const char *)bytes + done, count - done, offset + done)) < 0)
-      return cannot_write(folder);
+      return scratch_failure(folder);
   return NULL;
 }
 

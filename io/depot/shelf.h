@@ -3,7 +3,7 @@
 // so code that goes through windows serves both.
 #pragma once
 
-#include "io/depot/depot.h"
+#include "io/depot/rack.h"
 
 static inline Depot *shelf_depot(const Sparse *matrix) { return matrix->rack ? matrix->rack->depot : NULL; }
 

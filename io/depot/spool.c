@@ -1,6 +1,5 @@
 #include "io/depot/spool.h"
 
-#include <errno.h>
 #include <fcntl.h>
 
 #include <unistd.h>
@@ -48,7 +47,7 @@ static Status write_to_file(Spool *spool, const char *bytes, int64_t offset, int
   if (!spool->path)
     return scratch_write_at(spool->descriptor, spool->folder, bytes, offset - file_start(spool), count);
   *taken = spool->has_file ? pwrite(spool->descriptor, bytes, count, offset) : -1;
-  return *taken < 0 ? FAIL("cannot write %s: %s", spool->path, strerror(errno)) : NULL;
+  return *taken < 0 ? cannot_write(EXIT_FAILED, spool->path) : NULL;
 }
 
 static Status append_to_file(Spool *spool, const char *bytes, int64_t count, int64_t *taken) {

@@ -196,8 +196,8 @@ Status source_read(const Source *source, Arena *arena, const char *name, Slab *s
   TRY(describe(source, name, dataset, &found));
   if (found.rows != slab->rows || found.width != slab->width)
     return source_damaged(source, name, "has a shape that does not fit the rest of the file");
-  slab->values = arena_allocate(arena, slab->count * larger(1, slab->width), H5Tget_size(type));
-  TRY(arena_status(arena));
+  if (arena) slab->values = arena_allocate(arena, slab->count * larger(1, slab->width), H5Tget_size(type));
+  if (arena) TRY(arena_status(arena));
   // The library would read on one thread.
   int64_t row_bytes = larger(1, slab->width) * (int64_t)H5Tget_size(type);
   int64_t offset = plain_offset(source, dataset, type, slab->rows * row_bytes);
@@ -215,10 +215,15 @@ Status source_read(const Source *source, Arena *arena, const char *name, Slab *s
 
 Status source_read_into(const Source *source, const char *name, StoredType type, void *numbers,
                         int64_t count) {
-  SCOPED Arena scratch = {0};
-  Slab slab = {type, count, .count = count};
-  TRY(source_read(source, &scratch, name, &slab));
-  memcpy(numbers, slab.values, count * stored_bytes(type));
+  return source_read(source, NULL, name, &(Slab){type, count, .count = count, .values = numbers});
+}
+
+Status source_read_bytes(const Source *source, Arena *arena, const char *name, Span *bytes) {
+  Slab slab = {0};
+  TRY(source_describe(source, name, &slab));
+  slab = (Slab){STORED_BYTE, slab.rows, .count = slab.rows};
+  TRY(source_read(source, arena, name, &slab));
+  *bytes = (Span){slab.values, (size_t)slab.rows};
   return NULL;
 }
 

@@ -34,11 +34,14 @@ void source_attribute(const Source *source, const char *name, const char *attrib
 
 // Fills in the slab's type, rows and width. Refuses an array that claims more than the file can hold.
 Status source_describe(const Source *source, const char *name, Slab *slab);
-// Reads the slab's rows as the slab's type. The array must have the slab's rows and width.
+// Reads the slab's rows as the slab's type. The array must have the slab's rows and width. Without an arena,
+// the slab has room for them.
 Status source_read(const Source *source, Arena *arena, const char *name, Slab *slab);
 // The same for all of a vector, which has to have `count` numbers.
 Status source_read_into(const Source *source, const char *name, StoredType type, void *numbers,
                         int64_t count);
+// All of a vector of bytes, however long.
+Status source_read_bytes(const Source *source, Arena *arena, const char *name, Span *bytes);
 // Refuses a name that is too long, or is not UTF-8.
 Status source_names(const Source *source, Arena *arena, const char *name, Names *names);
 

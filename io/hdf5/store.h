@@ -6,7 +6,7 @@
 #pragma once
 
 #include "core/names.h"
-#include "io/depot/depot.h"
+#include "io/depot/rack.h"
 #include "io/hdf5/stored.h"
 #include "io/output.h"
 

@@ -189,7 +189,7 @@ Status recorder_close(Recorder *recorder, Status status) {
     char header[NPY_HEADER_BYTES + 1];
     describe_npy(&recorder->form, recorder->position, header);
     if (pwrite(recorder->writer.descriptor, header, NPY_HEADER_BYTES, 0) != NPY_HEADER_BYTES)
-      status = FAIL("cannot write %s: %s", recorder->writer.output->path, strerror(errno));
+      status = cannot_write(EXIT_FAILED, recorder->writer.output->path);
   }
   status = writer_close(&recorder->writer, status);
   if (!status && recorder->description.path) status = sigmf_describe(&recorder->description, &recorder->form);

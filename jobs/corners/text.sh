@@ -14,7 +14,6 @@ as_capitalized() { awk '{ print toupper(substr($0, 1, 1)) substr($0, 2) "." }'; 
 as_json() { awk '{ print "{\"id\": " NR ", \"text\": \"" $0 "\\n\"}" }'; }
 as_one_line() { tr '\n' ' '; }
 
-
 # listing_words NAME FILE TOKENS ARGUMENT...
 listing_words() {
   corner "$1" vocab token .result.tokens .whole .result.tokens ". == $3" text vocab "$2" --min-count 5 -o "$work/unused.h5" "${@:4}"

@@ -5,6 +5,7 @@
 #include <zlib.h>
 
 #include "cli/doctor.h"
+#include "comm/launch.h"
 #include "comm/nccl_link.h"
 #include "core/cpu/backend.h"
 #include "core/tuned.h"

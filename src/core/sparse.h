@@ -19,8 +19,8 @@ typedef struct {
   int32_t *indices;  // Rising within a row.
   float *values;
   double *times;
-  struct Rack
-      *rack;  // Unless NULL, those three are on disk; see io/depot/shelf.h. Not for the functions here.
+  // Unless NULL, those three are on disk; see io/depot/shelf.h. Not for the functions here.
+  struct Rack *rack;
 } Sparse;
 
 void entries_release(Arena *arena, Entries *entries);

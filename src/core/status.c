@@ -1,8 +1,10 @@
 #include "core/status.h"
 
+#include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum { MESSAGE_BYTES = 2048 };
 
@@ -21,6 +23,10 @@ Status failure(int exit_code, const char *format, ...) {
     if ((unsigned char)*c < ' ') *c = ' ';
   *made = (Failure){exit_code, message};
   return made;
+}
+
+Status cannot_write(int exit_code, const char *path) {
+  return failure(exit_code, "cannot write %s: %s", path, strerror(errno));
 }
 
 void status_free(Status status) {

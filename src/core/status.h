@@ -19,6 +19,9 @@ __attribute__((format(printf, 2, 3), returns_nonnull)) Status failure(int exit_c
 // The user has to change the command or the input.
 #define REFUSE(...) failure(EXIT_BAD_INPUT, __VA_ARGS__)
 
+// "cannot write PATH", with errno's cause.
+__attribute__((returns_nonnull)) Status cannot_write(int exit_code, const char *path);
+
 void status_free(Status status);
 
 // Keeps the earlier of two outcomes, for clean-up that can fail too.

@@ -1,6 +1,5 @@
 #include "core/tuned.h"
 
-#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,7 +13,7 @@ Status tuned_store(const Device *device, const LaunchShape shapes[TUNABLES]) {
   CacheFile file = tuned_file(device);
   if (!*file.path) return FAIL("cannot store the launch shapes: set HOME or XDG_CACHE_HOME");
   if (cache_write(&file, (Span){(const char *)shapes, TUNABLES * sizeof *shapes})) return NULL;
-  return FAIL("cannot write %s: %s", file.path, strerror(errno));
+  return cannot_write(EXIT_FAILED, file.path);
 }
 
 bool tuned_recall(Device *device) {

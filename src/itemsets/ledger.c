@@ -1,6 +1,5 @@
 #include "itemsets/ledger.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -12,7 +11,7 @@ Status ledger_open(Ledger *ledger, Checkpoint *checkpoint, const char *name, All
   const char *path = ledger->journal.path = ledger->journal.draft;
   TRY(checkpoint_journal(checkpoint, name, ledger->journal.draft));
   int descriptor = open(path, O_RDWR | O_APPEND | O_CLOEXEC);
-  if (descriptor < 0) return FAIL("cannot write %s: %s", path, strerror(errno));
+  if (descriptor < 0) return cannot_write(EXIT_FAILED, path);
   ledger->writer = (Writer){&ledger->journal, .descriptor = descriptor};
   ledger->length = lseek(descriptor, 0, SEEK_END) / WORD;
   return NULL;

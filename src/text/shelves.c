@@ -91,8 +91,7 @@ int64_t shelves_spilled(const Shelves *shelves) {
 
 Status shelves_sync(const Shelves *shelves, int kind) {
   const Spool *spool = &shelves->spools[kind];
-  return !spool->size || sync_path(spool->path) ? NULL
-                                                : FAIL("cannot write %s: %s", spool->path, strerror(errno));
+  return !spool->size || sync_path(spool->path) ? NULL : cannot_write(EXIT_FAILED, spool->path);
 }
 
 const Source *shelves_saved(const Shelves *shelves, const char *name) {

@@ -87,7 +87,8 @@ static int64_t contest_room(const Search *search) { return 2L * search->top + PA
 
 static Contest open_contest(const Search *search, int64_t query, Key *keys) {
   if (query >= search->count) return (Contest){.to_beat = INFINITY};
-  Contest contest = {.to_beat = -INFINITY, .keys = keys};
+  Contest contest = {.to_beat = -INFINITY};
+  contest.keys = keys;
   const Matrix *excluded = &search->excluded;
   if (excluded->offsets) {
     contest.excluded = excluded->indices + excluded->offsets[search->numbers[query] - excluded->first_row];
