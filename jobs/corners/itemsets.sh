@@ -5,7 +5,8 @@
 
 baskets() { workload baskets "$(scaled 4000000)"; }
 survey() { workload survey "$(scaled 1000000)"; }
-rare=(--min-support 0.01%) common=(--min-support 35%)
+# 0.01%, but not so few baskets that every part of a basket is frequent.
+rare=(--min-count "$(jq -n "[400 * $size, 40] | max | round")") common=(--min-support 35%)
 # mined FILTER ARGUMENT...: of the result of another way to the answer.
 mined() { timed itemsets mine "${@:2}" | jq ".result | $1"; }
 listed() { mined .itemsets "$@" -o "$work/unused.h5"; }

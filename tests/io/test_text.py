@@ -6,6 +6,7 @@ import io
 import random
 from pathlib import Path
 
+import numpy
 import pytest
 
 ROWS = [(str(u), str(100 + u * i % 17), (u + i) % 9 / 2 + 0.5) for u in range(1, 17) for i in range(1, 6)]
@@ -115,6 +116,20 @@ def test_agrees_with_python_csv(lode, seed):
     assert run.result["duplicates"] == len(rows) - len(last)
 
 
+@pytest.mark.parametrize("separator", [",", "\t", " ", "::"])
+def test_usual_and_unusual_lines_mix(lode, separator):
+    """Lines of small numbers take a shorter way than the others."""
+    chance = random.Random(separator)
+    items = ["0", "7", "007", "99999999", "123456789", "x1"]
+    values = ["3", "3.", "0.1", "4.25", "1234.567", "1234.5678", "-2", "1e-2"]
+    times = ["0", "978300760", "123456789012345", "1234567890123456", "5.5", "-3"]
+    rows = [(str(user), *map(chance.choice, (items, values, times))) for user in range(2000)]
+    text = "".join(separator.join(row) + chance.choice(["\n", "\r\n", separator + "note\n"]) for row in rows)
+    Path("in").write_text(separator.join(["user", "item", "rating", "time", "note"]) + "\n" + text)
+    exact = lambda rows: sorted((u, i, numpy.float32(v), float(t)) for u, i, v, t in rows)  # noqa: E731
+    assert exact(lode("export", "in").rows) == exact(rows)
+
+
 def test_a_long_stream_keeps_its_order_across_ranks(lode):
     # More than one round of pieces for two ranks. Every pair comes back, so only the order tells what is last.
     count, pairs = 300_000, 1000
@@ -143,6 +158,7 @@ GOOD = lines("{},{},{}\n")
         (GOOD + "1,,3\n", 81, "empty"),
         (GOOD + '1,"2,3\n' + GOOD, 81, "quote"),
         (GOOD + "x" * 5000 + ",2,3\n", 81, "longer than 4096"),
+        (GOOD + "a,b,3\n" + "x" * 5000 + ",2,3\na,c,3\na,d,oops\n", 82, "longer than 4096"),
         ("1,2,nan\n" + GOOD, 1, "not a finite number"),
         ("1,2\n" + GOOD, 1, "short"),
         ("１,１,５\n" + GOOD, 1, "not a number"),
@@ -158,7 +174,7 @@ GOOD = lines("{},{},{}\n")
         ("user,item,rating\n", 1, "empty"),
         ("%%MatrixMarket matrix coordinate real general\n2 2 1\n3 1 1\n", 3, "outside"),
     ],
-    ids=range(25),
+    ids=range(26),
 )
 def test_bad_text_is_refused(lode, content, line, cause):
     Path("bad.csv").write_bytes(content.encode())

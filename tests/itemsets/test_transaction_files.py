@@ -235,3 +235,11 @@ def test_info_describes_a_kind_that_it_does_not_know(lode):
         file.attrs.update(lode_kind="novelty", lode_format=1)
         file["uns/depth"] = 3
     assert lode("info", "new.h5").result == {"kind": "novelty", "format": 1, "depth": 3}
+
+
+def test_a_table_of_many_short_cells(lode):
+    """More kinds of cells than a thread remembers, and the same ones in both columns."""
+    chance = random.Random(1)
+    rows = [["v" + "0" * chance.randrange(6) + str(chance.randrange(900)) for _ in "ab"] for _ in range(20000)]
+    text = "a,b\n" + "".join(f"{a},{b}\n" for a, b in rows)
+    assert_reads(lode, text, [{f"a={a}", f"b={b}"} for a, b in rows], "--layout", "table")

@@ -1,5 +1,6 @@
 """The scripts in jobs/, with real Slurm where there is a sandbox for it."""
 
+import csv
 import json
 import os
 import shutil
@@ -57,3 +58,21 @@ def test_setup_without_root_names_the_packages(tmp_path):
     done = subprocess.run(command, input=source, capture_output=True, text=True, cwd="/")
     assert done.returncode == 1
     assert "apt-get install g++ make cmake" in done.stderr
+
+
+def bench_corners(tmp_path, program, rows):
+    variables = {"LODE": program, "BENCH_WORK": tmp_path, "BENCH_OUT": tmp_path, "BENCH_RUNS": 1, "BENCH_SIZES": 0.002}
+    command = [ROOT / "jobs" / "bench", "--corners", "|".join(rows)]
+    done = subprocess.run(command, env=os.environ | {key: str(value) for key, value in variables.items()})
+    with open(tmp_path / "corners.tsv") as table:
+        found = [row for row in csv.DictReader(table, delimiter="\t") if row["device"] == "cpu"]
+    return done.returncode, sorted((row["corner"], row["correct"]) for row in found)
+
+
+def test_bench_checks_each_answer_and_keeps_one_row_for_it(tmp_path):
+    rows = ["cooccur-russian", "omp-small", "read-csv", "sparse-everywhere"]
+    assert bench_corners(tmp_path, LODE, rows) == (0, [(row, "yes") for row in rows])
+    (ratings,) = tmp_path.glob("*-csv.txt")
+    ratings.write_text(ratings.read_text() + "ann,tea,3,0\n")
+    expected = [(row, "no" if row == "read-csv" else "yes") for row in rows]
+    assert bench_corners(tmp_path, LODE, ["read-csv"]) == (1, expected)
