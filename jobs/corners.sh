@@ -14,7 +14,7 @@ bytes_of() { stat -c %s "$1"; }
 # variant NAME SOURCE COMMAND...: prints the path of what the command makes of the source, which is made once.
 variant() {
   local path=${2%.*}-$1
-  [[ -e $path ]] || { "${@:3}" <"$2" >"$work/draft" && mv "$work/draft" "$path"; }
+  [[ -e $path ]] || { "${@:3}" <"$2" >"$work/draft" && sync "$work/draft" && mv "$work/draft" "$path"; }
   echo "$path"
 }
 
