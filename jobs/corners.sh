@@ -4,8 +4,9 @@
 # shellcheck disable=SC2016,SC2034,SC2154  # The filters are jq's, and jobs/bench shares the variables.
 open_table corners.tsv corner size device reference unit work seconds ns_per_unit ratio answer correct peak_host_mb \
   peak_device_mb machine
-backends=(cpu)
-if ((has_gpu)); then backends+=(cuda); fi
+backends=cpu
+if ((has_gpu)); then backends+=" cuda"; fi
+backends=${BENCH_DEVICES:-$backends}
 
 # scaled NUMBER: at the present size.
 scaled() { jq -n "$1 * $size | round"; }
@@ -39,8 +40,8 @@ corner_on() {
 }
 
 # corner NAME ...: on every device. host_corner is for work that never leaves the host.
-corner() { for backend in "${backends[@]}"; do corner_on "$backend" "$@"; done; }
-host_corner() { corner_on cpu "$@"; }
+corner() { for backend in $backends; do corner_on "$backend" "$@"; done; }
+host_corner() { if [[ $backends == *cpu* ]]; then corner_on cpu "$@"; fi; }
 
 for size in ${BENCH_SIZES:-0.1 1 10}; do
   for family in "$root"/jobs/corners/*.sh; do
