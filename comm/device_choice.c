@@ -5,6 +5,9 @@
 // What a GPU costs before and after its work: loading the driver, a context, and tearing it down.
 static const double GPU_OVERHEAD_SECONDS = 0.5;
 
+// What kernels and batches need beside the data that stays on the device.
+static const int64_t WORKING_BYTES = 128 << 20;
+
 const char *const DEVICE_NAMES[] = {"auto", "cpu", "cuda", "opencl", NULL};
 
 void job_allow_opencl(Job *job, Precision precision) {
@@ -89,7 +92,34 @@ static Status take_gpu(Job *job) {
   device_close(&job->device);
   job->device = job->starting.device;
   job->starting.device = (Device){0};
+  // The ranks plan alike, by the fullest GPU.
+  int64_t taken = (int64_t)job->device.taken_bytes;
+  TRY(comm_reduce_integers(&job->comm, &taken, 1, COMM_MAX));
+  job->device.taken_bytes = smaller(taken, (int64_t)job->device.memory_bytes);
   return choose_launches(job);
+}
+
+static Status open_link(Job *job) {
+  TRY(link_open(&job->link, &job->comm, &job->device, job->options.collectives));
+  job_say(job, "device: %s (%s), %d rank%s of %d thread%s%s%s", job->device.backend->name, job->device.name,
+          job->comm.size, job->comm.size > 1 ? "s" : "", job->options.threads,
+          job->options.threads > 1 ? "s" : "", job->comm.size > 1 ? ", through " : "",
+          job->comm.size > 1 ? link_name(&job->link) : "");
+  return NULL;
+}
+
+bool job_may_leave_gpu(const Job *job) { return device_is_gpu(&job->device) && !demands_gpu(job); }
+
+Status job_need(Job *job, int64_t bytes) {
+  if (!job_may_leave_gpu(job)) return NULL;
+  int64_t is_full = job_device_bytes(job) < bytes + WORKING_BYTES;
+  TRY(comm_reduce_integers(&job->comm, &is_full, 1, COMM_MAX));
+  if (!is_full) return NULL;
+  job_say(job, "the GPU has too little free memory for this job");
+  link_close(&job->link);
+  device_close(&job->device);
+  device_open_cpu(&job->device);
+  return open_link(job);
 }
 
 Status job_choose_device(Job *job, double core_seconds) {
@@ -100,10 +130,6 @@ Status job_choose_device(Job *job, double core_seconds) {
   int64_t wanted = job->starting.running || wants_gpu(job, core_seconds);
   TRY(comm_reduce_integers(&job->comm, &wanted, 1, COMM_MAX));
   if (wanted) TRY(take_gpu(job));
-  TRY(link_open(&job->link, &job->comm, &job->device, job->options.collectives));
-  job_say(job, "device: %s (%s), %d rank%s of %d thread%s%s%s", job->device.backend->name, job->device.name,
-          job->comm.size, job->comm.size > 1 ? "s" : "", job->options.threads,
-          job->options.threads > 1 ? "s" : "", job->comm.size > 1 ? ", through " : "",
-          job->comm.size > 1 ? link_name(&job->link) : "");
-  return NULL;
+  TRY(open_link(job));
+  return job_need(job, 0);
 }

@@ -43,9 +43,9 @@ int64_t job_host_bytes(const Job *job) {
 
 int64_t job_device_bytes(const Job *job) {
   const Device *device = &job->device;
-  return device_is_gpu(device)
-             ? (int64_t)device->memory_bytes / divide_up(job->comm.local_size, device->present)
-             : job_host_bytes(job);
+  return device_is_gpu(device) ? (int64_t)(device->memory_bytes - device->taken_bytes) /
+                                     divide_up(job->comm.local_size, device->present)
+                               : job_host_bytes(job);
 }
 
 void job_phase(Job *job, const char *name) { report_phase(&job->report, name, &job->comm); }

@@ -53,10 +53,14 @@ void job_expect(Job *job, double core_seconds);
 
 // Settles the device and the link, alike on all ranks.
 Status job_choose_device(Job *job, double core_seconds);
+// Collective. Under `auto`, goes back to the CPU if a rank's GPU has no room for so many bytes. Nothing may
+// be allocated on it.
+Status job_need(Job *job, int64_t bytes);
+bool job_may_leave_gpu(const Job *job);
 // Closes a GPU that was started and never chosen.
 void job_abandon_start(Job *job);
 
-// This rank's share of the memory that the job may use on its node, and of its device's.
+// This rank's share of the memory that the job may use on its node, and of what was free on its device.
 int64_t job_host_bytes(const Job *job);
 int64_t job_device_bytes(const Job *job);
 

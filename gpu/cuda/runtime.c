@@ -61,6 +61,9 @@ static void open_cuda(Device *device, DeviceWish wish) {
   if (!cuda_check(device, state ? cudaSuccess : cudaErrorMemoryAllocation) || !state) return;
   open_channel(device, &state->queued);
   device->stream = state->queued.stream;
+  size_t free_bytes = 0, all_bytes = 0;
+  if (cuda_check(device, cudaMemGetInfo(&free_bytes, &all_bytes)))
+    device->taken_bytes = all_bytes - free_bytes;
 }
 
 // Destroying a context takes about 0.1 s, and frees all that is in it.

@@ -27,7 +27,7 @@ const Option RUN_OPTIONS[] = {
     {0}};
 
 const Option TEXT_OPTIONS[] = {
-    {"encoding", OPTION_TEXT, COMMON(encoding), "NAME", .help = "Encoding of text input (default UTF-8)"},
+    ENCODING_ROW,
     {"separator", OPTION_TEXT, COMMON(separator), "C",
      .help = "A character, tab, space or :: (default: detected)"},
     {"columns", OPTION_TEXT, COMMON(columns), "A,B,C",

@@ -23,6 +23,8 @@ typedef struct {
 } Arguments;
 
 #define COMMON(member) offsetof(Arguments, member)
+#define ENCODING_ROW \
+  { "encoding", OPTION_TEXT, COMMON(encoding), "NAME", .help = "Encoding of text input (default UTF-8)" }
 
 typedef struct {
   Job *job;

@@ -81,6 +81,7 @@ Status factor_load_model(Call *call, const ModelFile *file, bool with_pairs, dou
   job_expect(call->job, core_seconds);
   if (with_pairs) TRY(model_file_add_pairs(file, &call->job->comm, &call->memory, call_depot(call), model));
   TRY(job_choose_device(call->job, core_seconds));
+  TRY(job_need(call->job, model_bytes(&model->design, &model->labels, 2)));
   job_phase(call->job, "load");
   TRY(model_allocate(&call->device_memory, model));
   for (Side side = USERS; side < SIDES; side++) TRY(model_file_load(file, &call->job->device, side, model));

@@ -26,6 +26,8 @@ static Status run(Call *call) {
   if (arguments->ratings) {
     job_allow_opencl(job, file.model.design.precision);
     TRY(job_choose_device(job, core_seconds));
+    TRY(job_need(
+        job, model_bytes(&file.model.design, &(Labels){*users, file.model.labels.column_names, NULL}, 2)));
     job_phase(job, "load");
     TRY(recommend_fold_in(job, &call->memory, &call->device_memory, &file, &fresh, &model));
     if (!arguments->include_seen) TRY(model_file_add_pairs(&file, &job->comm, &call->memory, NULL, &model));

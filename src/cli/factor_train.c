@@ -103,6 +103,7 @@ static Status train(Call *call, const ModelFile *earlier) {
   Dataset *training = &parts.training, *held_out = &parts.held_out;
   TRY(read_parts(call, &parts));
   TRY(job_choose_device(job, settings_core_seconds(settings, training->count)));
+  TRY(job_need(job, training_bytes(settings, &training->labels)));
 
   job_phase(job, "prepare");
   SCOPED_PROBLEM Problem problem = {0};

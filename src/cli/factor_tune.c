@@ -1,4 +1,5 @@
 #include "cli/factor.h"
+#include "factor/problem.h"
 #include "factor/tune.h"
 #include "io/table.h"
 
@@ -68,6 +69,10 @@ static Status run(Call *call) {
   job_expect(job, core_seconds(call, &grid, triples_estimate(call->operands[0])));
   TRY(factor_read_ratings(call, &settings->design, call->operands[0], TIMES_IGNORED, &ratings));
   TRY(job_choose_device(job, core_seconds(call, &grid, ratings.count)));
+  Settings widest = *settings;
+  for (int i = 0; i < grid.count; i++)
+    widest.design.factors = (int)larger(widest.design.factors, grid.trials[i].factors);
+  TRY(job_need(job, training_bytes(&widest, &ratings.labels)));
   TRY(tune_trials(&(Tuning){job, &call->checkpoint, &call->depot, &ratings, settings,
                             factor_arguments(call)->folds, grid.trials, grid.count}));
 

@@ -15,7 +15,7 @@ const Option LAYOUT_OPTIONS[] = {
     {0}};
 
 const Option TRANSACTION_TEXT_OPTIONS[] = {
-    {"encoding", OPTION_TEXT, COMMON(encoding), "NAME", .help = "Encoding of text input (default UTF-8)"},
+    ENCODING_ROW,
     {"separator", OPTION_TEXT, COMMON(separator), "C",
      .help = "A character, tab or space (default: detected)"},
     {"columns", OPTION_TEXT, COMMON(columns), "A,B,C",

@@ -25,7 +25,7 @@ static const Option INPUT_OPTIONS[] = {
      .help = "The measurements' array in HDF5 (default: measurements, X or the only one)"},
     {"dictionary-dataset", OPTION_TEXT, SIGNAL(dictionary_dataset), "NAME",
      .help = "The dictionary's (default: dictionary, X or the only one)"},
-    {"encoding", OPTION_TEXT, COMMON(encoding), "NAME", .help = "Encoding of text input (default UTF-8)"},
+    ENCODING_ROW,
     {"separator", OPTION_TEXT, COMMON(separator), "C",
      .help = "A character, tab or space (default: detected)"},
     {0}};

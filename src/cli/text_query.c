@@ -95,6 +95,7 @@ Status query_choose_device(Call *call, const Space *space, int64_t queries) {
   Job *job = call->job;
   job->options.collectives = COLLECTIVES_MPI;
   TRY(job_choose_device(job, nearest_core_seconds(&space->vectors, queries) * job->comm.size));
+  TRY(job_need(job, 2 * (space->vectors.count + queries) * space->vectors.width * (int64_t)sizeof(float)));
   job_phase(job, "search");
   return NULL;
 }

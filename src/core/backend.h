@@ -58,6 +58,7 @@ struct Device {
   bool is_processor;  // A CPU, even if OpenCL drives it.
   bool lacks_double;
   size_t memory_bytes, used_bytes, peak_bytes;
+  size_t taken_bytes;   // What other programs and the driver held when it was opened, if that is known.
   size_t buffer_limit;  // The largest single allocation.
   Launches launches;
   void *workspace;

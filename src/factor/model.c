@@ -35,6 +35,13 @@ View model_view(const Model *model, Side side, const Matrix *ratings) {
   return (View){*ratings, model->vectors[side], model->vectors[!side], model_objective(model)};
 }
 
+int64_t model_bytes(const Design *design, const Labels *labels, int copies) {
+  enum { ROW_BYTES = 64 };
+  return ((int64_t)labels->row_names.count + labels->column_names.count) *
+         (copies * round_up(design->factors, ROW_ALIGNMENT) * (int64_t)real_bytes(design->precision) +
+          ROW_BYTES);
+}
+
 Status model_allocate(Arena *arena, Model *model) {
   model->sums = NEW(arena, double, COMPARISON_SUMS);
   for (Side side = USERS; side < SIDES; side++)

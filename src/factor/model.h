@@ -36,6 +36,9 @@ Objective model_objective(const Model *model);
 // The model as seen from the side whose rows `ratings` has.
 View model_view(const Model *model, Side side, const Matrix *ratings);
 
+// What so many copies of the factors take on a device, with all else that goes with a row.
+int64_t model_bytes(const Design *design, const Labels *labels, int copies);
+
 // Zero factors for the model's labels, in a device's arena.
 Status model_allocate(Arena *arena, Model *model);
 

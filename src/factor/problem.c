@@ -63,17 +63,23 @@ static Status weigh(const Design *design, const Sparse *counts) {
   return windows_status(&windows);
 }
 
+static int copies_of(const Settings *settings) {
+  return 1 + (settings->patience != UNSET) + (settings->solver == SOLVER_CCD_PLUS);
+}
+
+// One more copy is for the kernels.
+int64_t training_bytes(const Settings *settings, const Labels *labels) {
+  return model_bytes(&settings->design, labels, copies_of(settings) + 1);
+}
+
 // The factors stay on the device. The ratings do if they fit beside them, and otherwise pass through in
 // blocks.
 static Status plan_conveyor(Problem *problem, const Settings *settings) {
-  enum { RATING_BYTES = 24, ROW_BYTES = 64, LARGEST_BLOCK = 1 << 25 };
+  enum { RATING_BYTES = 24, LARGEST_BLOCK = 1 << 25 };
   Job *job = problem->job;
   const Design *design = &settings->design;
-  int copies = 1 + (settings->patience != UNSET) + (settings->solver == SOLVER_CCD_PLUS);
   int64_t rows = (int64_t)problem->labels.row_names.count + problem->labels.column_names.count;
-  int64_t needed =
-      rows * (copies * round_up(design->factors, ROW_ALIGNMENT) * (int64_t)real_bytes(design->precision) +
-              ROW_BYTES);
+  int64_t needed = model_bytes(design, &problem->labels, copies_of(settings));
   int64_t present = job_device_bytes(job), shortfall = needed - present;
   if (shortfall > 0)
     return FAIL(

@@ -49,3 +49,6 @@ Status problem_add_test(Problem *problem, const Dataset *ratings);
 
 // A model for the problem, without vectors yet. Chooses lambda if the design has none.
 Model problem_model(const Problem *problem, const Design *design);
+
+// For job_need.
+int64_t training_bytes(const Settings *settings, const Labels *labels);

@@ -192,6 +192,8 @@ Status recover(Checkpoint *checkpoint, Problem *problem, const Settings *setting
   double signals = problem->signals < 0 ? STREAM_FRAMES * problem->form.channels
                                         : (double)(problem->signals - results->signals);
   TRY(job_choose_device(job, expected_seconds(settings, &problem->shape, signals)));
+  TRY(job_need(job, 2 * problem->atoms.rows * problem->shape.parts * problem->shape.length *
+                        (int64_t)real_bytes(problem->given) / job->comm.size));
   job_phase(job, "prepare");
   solver_open(&solver, job, settings, &problem->shape, problem->given, memory_limit);
   TRY(prepare(&recovery, signals));

@@ -1,8 +1,10 @@
 """Choosing a device, and the shapes of its launches."""
 
+import ctypes
 import os
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 TRAIN = ("factor", "train", "train.tsv", "--test", "test.tsv", "--iterations", 2)
@@ -52,6 +54,49 @@ def test_auto_prefers_cuda_then_an_opencl_gpu_then_the_cpu(lode, has_gpu, modest
     assert taken(*TRAIN, env=modest) == "cpu"
     assert taken(*LONG, "--solver", "ccd", env=modest) == "cpu"
     assert taken(*LONG, "--precision", "double", env=modest) == "cpu"
+
+
+@pytest.mark.parametrize("ranks", [0, 2])
+def test_auto_leaves_a_gpu_that_is_too_small(lode, modest, ratings, ranks):
+    run = lode(*LONG, env={**modest, "MODEST_MEMORY": "100"}, ranks=ranks)
+    assert run.report["device"] == "cpu" and "too little free memory" in run.err
+    assert run.result["test_rmse"] == lode(*LONG, "--device", "cpu", ranks=ranks).result["test_rmse"]
+
+
+@pytest.fixture
+def crowded(gpu):
+    """Takes all but 1,000 MiB of the GPU, out of which lode's context comes too."""
+    cuda, context, buffer = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p(), ctypes.c_void_p()
+    free, total = ctypes.c_size_t(), ctypes.c_size_t()
+    assert cuda.cuInit(0) == cuda.cuCtxCreate_v2(ctypes.byref(context), 0, 0) == 0
+    assert cuda.cuMemGetInfo_v2(ctypes.byref(free), ctypes.byref(total)) == 0
+    assert cuda.cuMemAlloc_v2(ctypes.byref(buffer), ctypes.c_size_t(free.value - (1000 << 20))) == 0
+    yield gpu
+    cuda.cuCtxDestroy_v2(context)
+
+
+def test_counting_fits_in_what_other_programs_leave(lode, crowded):
+    lode("generate", "corpus", 1000000, "-o", "corpus.txt")
+    command = ("text", "cooccur", "corpus.txt", "--min-count", 5, "-o", "counts.h5")
+    found, expected = crowded(*command).result, lode(*command, "--device", "cpu").result
+    assert (found["pairs"], found["sum"]) == (expected["pairs"], expected["sum"])
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "factor train ratings.txt --factors 512 --solver sgd --iterations 3",
+        "text embed corpus.txt --dimensions 512 --method glove --iterations 1 -o o.h5",
+    ],
+)
+def test_a_model_that_outgrows_a_crowded_gpu(lode, crowded, command):
+    numbers = np.arange(600000)
+    np.savetxt("ratings.txt", np.c_[numbers, numbers % 100, 1 + numbers % 5], fmt="%d")
+    Path("corpus.txt").write_text("".join(f"w{number} v{number % 1000}\n" * 5 for number in numbers))
+    command = (*command.split(), "--threads", 1)
+    crowded.refuses(command, "device memory", code=1)
+    run = lode(*command)
+    assert run.report["device"] == "cpu" and "too little free memory" in run.err
 
 
 def test_auto_never_takes_opencl_on_a_cpu(lode, opencl, ratings):

@@ -2,6 +2,7 @@
 // program to them. Variables make it misbehave:
 //   MODEST_BUILD_OPTIONS  are added to every build
 //   MODEST_IDLE_SIZE      groups of this size solve no rows
+//   MODEST_MEMORY         is the device's, in MiB
 // Each compilation from source is told on standard error.
 #include <CL/cl.h>
 #include <dlfcn.h>
@@ -27,6 +28,9 @@ cl_int clGetDeviceInfo(cl_device_id device, cl_device_info param_name, size_t pa
       DRIVERS(clGetDeviceInfo)(device, param_name, param_value_size, param_value, param_value_size_ret);
   for (size_t i = 0; !error && param_value && i < sizeof claims / sizeof *claims; i++)
     if (claims[i].name == param_name) memcpy(param_value, &claims[i].value, sizeof(cl_ulong));
+  const char *memory = getenv("MODEST_MEMORY");
+  if (memory && param_value && param_name == CL_DEVICE_GLOBAL_MEM_SIZE)
+    *(cl_ulong *)param_value = strtoul(memory, NULL, 10) << 20;
   return error;
 }
 

@@ -20,10 +20,17 @@ Status embed_check(const EmbedSettings *settings) {
   return settings->method == METHOD_SVD ? eigen_check() : NULL;
 }
 
+// The least that a rank's device holds.
+static double working_bytes(const Job *job, const EmbedSettings *settings, int32_t words) {
+  double all = (double)words * settings->dimensions * sizeof(float);
+  return all / job->comm.size + (settings->method == METHOD_RANDOM_INDEXING ? 0 : all);
+}
+
 Status embed_check_room(const Job *job, const EmbedSettings *settings, int32_t words) {
-  double all = (double)words * settings->dimensions * sizeof(float), own = all / job->comm.size;
-  double working = own + (settings->method == METHOD_RANDOM_INDEXING ? 0 : all);
-  bool is_gpu = device_is_gpu(&job->device), lacks_gpu = is_gpu && working > (double)job_device_bytes(job);
+  double own = (double)words * settings->dimensions * sizeof(float) / job->comm.size,
+         working = working_bytes(job, settings, words);
+  bool is_gpu = device_is_gpu(&job->device);
+  bool lacks_gpu = is_gpu && !job_may_leave_gpu(job) && working > (double)job_device_bytes(job);
   double needed = lacks_gpu ? working : own + (is_gpu ? own : working);
   double room = (double)(lacks_gpu ? job_device_bytes(job) : job_host_bytes(job));
   if (needed <= room) return NULL;
@@ -136,6 +143,8 @@ Status embed(Job *job, Arena *arena, const EmbedSettings *settings, const Vocabu
              KeptTokens *kept, Counts *counts, Checkpoint *checkpoint, WordVectors *vectors) {
   const Method *method = METHODS[settings->method];
   const Owners *owners = &counts->owners;
+  // Vectors are padded, and a quarter of the memory goes to batches.
+  TRY(job_need(job, (int64_t)(3 * working_bytes(job, settings, owners->words))));
   __attribute__((cleanup(embedding_close)))
   Embedding embedding = {job,        settings, &vocabulary->words,
                          counts,     owners,   embedding_kernels(&job->device),
