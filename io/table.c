@@ -149,18 +149,42 @@ typedef struct {
   const void *context;
 } Lines;
 
+static void format_part(const Lines *lines, int64_t first, int64_t end, Line *line) {
+  line->length = 0;
+  for (int64_t i = first; i < end; i++) {
+    lines->write(line, i, lines->context);
+    line_end(line);
+  }
+}
+
+// On rank 0. While one thread writes its part, the others prepare their next.
+static Status write_own_lines(const Writer *writer, const Lines *lines) {
+  int64_t parts =
+      larger(smaller(lines->part_count, lines->count / FEW_LINES), divide_up(lines->count, LINES_PER_PART));
+  Status status = NULL;
+  _Atomic bool has_failed = false;
+#pragma omp parallel for ordered schedule(static, 1) num_threads(lines->part_count) if (parts > 1)
+  for (int64_t part = 0; part < parts; part++) {
+    Line *line = &lines->parts[omp_get_thread_num()];
+    if (!has_failed)
+      format_part(lines, share_start(lines->count, parts, part), share_start(lines->count, parts, part + 1),
+                  line);
+#pragma omp ordered
+    if (!has_failed) {
+      Span text;
+      if (!(status = line_take(line, &text))) status = writer_append(writer, text);
+      has_failed = status;
+    }
+  }
+  return status;
+}
+
 static Status format_lines(const Lines *lines, int64_t first) {
   int64_t count = smaller(lines->count - first, (int64_t)lines->part_count * LINES_PER_PART);
 #pragma omp parallel for if (count > FEW_LINES)
-  for (int part = 0; part < lines->part_count; part++) {
-    Line *line = &lines->parts[part];
-    line->length = 0;
-    int64_t end = share_start(count, lines->part_count, part + 1);
-    for (int64_t i = share_start(count, lines->part_count, part); i < end; i++) {
-      lines->write(line, first + i, lines->context);
-      line_end(line);
-    }
-  }
+  for (int part = 0; part < lines->part_count; part++)
+    format_part(lines, first + share_start(count, lines->part_count, part),
+                first + share_start(count, lines->part_count, part + 1), &lines->parts[part]);
   for (int part = 0; part < lines->part_count; part++) TRY(arena_status(&lines->parts[part].memory));
   return NULL;
 }
@@ -170,9 +194,9 @@ static Status append_lines(Table *table, const Lines *lines) {
   SCOPED Arena scratch = {0};
   int64_t mine[2] = {lines->count, lines->part_count}, (*all)[2] = NULL;
   TRY(comm_gather(comm, &scratch, mine, sizeof mine, (void **)&all));
-  // Every rank prepares its first lines at once; after that they take turns.
-  TRY(format_lines(lines, 0));
-  for (int rank = 0; rank < comm->size; rank++)
+  // The other ranks prepare their first lines meanwhile; after that they take turns.
+  TRY(comm->rank == 0 ? write_own_lines(&table->writer, lines) : format_lines(lines, 0));
+  for (int rank = 1; rank < comm->size; rank++)
     for (int64_t first = 0; first < all[rank][0]; first += all[rank][1] * LINES_PER_PART) {
       if (rank == comm->rank && first > 0) TRY(format_lines(lines, first));
       for (int part = 0; part < all[rank][1]; part++) {

@@ -143,6 +143,7 @@ Status course_run(Course *course, Arena *arena) {
     if (course->stage == STAGE_DONE) return add_up(course);
     int64_t may_stop = !only_stores || watch_signal(comm->watch);
     if (only_stores) TRY(comm_reduce_integers(comm, &may_stop, 1, COMM_MAX));
+    TRY(listing_flush(&course->listing));
     if (may_stop) TRY(checkpoint_step(course->checkpoint, save, course));
   }
 }

@@ -97,6 +97,13 @@ static Status store_itemsets(Listing *listing, Find **finds, int64_t count) {
   return store_take_failure(store);
 }
 
+static Status write_text(void *context) {
+  const Listing *listing = context;
+  return writer_append(&listing->table.writer, (Span){(const char *)listing->text.at, listing->text_bytes});
+}
+
+Status listing_flush(Listing *listing) { return worker_wait(&listing->scribe); }
+
 // In one write, as the pieces may be a line each.
 static Status write_printed(Listing *listing, Find **finds, int64_t count) {
   enum { WORTH_SHARING = 256 << 10 };
@@ -108,11 +115,14 @@ static Status write_printed(Listing *listing, Find **finds, int64_t count) {
   TRY(arena_status(&listing->text.memory));
 #pragma omp parallel for if (starts[count] > WORTH_SHARING)
   for (int64_t i = 0; i < count; i++) memcpy(text + starts[i], finds[i]->items, finds[i]->count);
-  return writer_append(&listing->table.writer, (Span){text, (size_t)starts[count]});
+  listing->text_bytes = starts[count];
+  return starts[count] > WORTH_SHARING ? worker_start(&listing->scribe, write_text, listing)
+                                       : write_text(listing);
 }
 
 static Status append(void *context, Find **finds, int64_t count) {
   Listing *listing = context;
+  TRY(listing_flush(listing));
   if (count && finds[0]->antecedent_size == PRINTED) return write_printed(listing, finds, count);
   listing->finds = finds;
   listing->rows += count;
@@ -123,6 +133,8 @@ static Status append(void *context, Find **finds, int64_t count) {
 Sink listing_sink(Listing *listing) { return (Sink){append, listing}; }
 
 Status listing_close(Listing *listing, const cJSON *notes, Status status) {
+  status = status_first(status, listing_flush(listing));
+  worker_close(&listing->scribe);
   words_free(&listing->text);
   if (!listing->is_stored) return table_close(&listing->table, status);
   Store *store = &listing->store;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/words.h"
+#include "core/worker.h"
 #include "io/hdf5/anndata_read.h"
 #include "io/hdf5/anndata_write.h"
 #include "io/hdf5/growing.h"
@@ -31,7 +32,10 @@ typedef struct {
   Comm alone;
   Table table;
   Store store;
+  // Printed finds are written behind the search.
+  Worker scribe;
   Words text;
+  size_t text_bytes;
   Find **finds;  // The batch at hand.
   int64_t rows, entries;
 } Listing;
@@ -39,6 +43,9 @@ typedef struct {
 // listing_close follows whatever the outcome. `notes` go into an HDF5 file.
 Status listing_open(Listing *listing, const Output *output);
 Status listing_close(Listing *listing, const cJSON *notes, Status status);
+
+// Waits until the file has all that was delivered. The listing need not be open.
+Status listing_flush(Listing *listing);
 
 // Adds a find's cells. Any thread may, and the listing need not be open.
 void listing_print(const Listing *listing, const Find *find, Line *line);

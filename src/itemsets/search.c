@@ -15,6 +15,9 @@ enum {
 
 // Rounds start short, to spread the work, and grow with the search.
 static const double SHORTEST_ROUND = 0.002, LONGEST_ROUND = 0.1, ROUND_SHARE = 0.25;
+// A round's end drops the views under way. Building them again takes time in proportion to the database, so
+// the rounds of a large one last longer.
+static const double ROUND_SECONDS_PER_BYTE = 3e-10;
 
 // A search that has lasted a while will likely last longer. It may then call a GPU, which joins once it has
 // had time to start. One that finds no use for a GPU stops looking.
@@ -51,6 +54,7 @@ Status searcher_settle_device(Searcher *searcher) {
   searcher->has_device = true;
   progress_end(&searcher->progress);
   TRY(job_choose_device(searcher->job, 0));
+  TRY(job_need(searcher->job, searcher->database->room_bytes));
   job_phase(searcher->job, "search");
   counter_close(&searcher->counter);
   return searcher_open(searcher);
@@ -82,7 +86,10 @@ static Status deliver(Searcher *searcher) {
   Agenda *agenda = &searcher->agenda;
   do {
     TRY(agenda_refill(agenda, 2 * round_words(searcher)));
-    TRY(agenda_drain(agenda, searcher->sink, smaller(LARGEST_DELIVERY, round_words(searcher)),
+    // Printed finds go in one batch, which is written during the next round.
+    int64_t words = round_words(searcher);
+    TRY(agenda_drain(agenda, searcher->sink,
+                     searcher->crew.presses->printer.print ? 2 * words : smaller(LARGEST_DELIVERY, words),
                      &searcher->found));
   } while (!agenda_words(agenda) && agenda->backlog_taken < agenda->backlog.size);
   return NULL;
@@ -105,7 +112,8 @@ static Status plan_round(Searcher *searcher, Orders *orders) {
   bool batches = crew_batches(&searcher->crew);
   TRY(tasks_list(tasks, agenda_front(agenda), agenda_words(agenda),
                  batches ? words / 64 : TASKS_PER_THREAD * workers, batches ? words : 2 * words));
-  double seconds = tasks->count < 2 * workers ? 0 : fmin(LONGEST_ROUND, ROUND_SHARE * searcher->searched);
+  double longest = fmax(LONGEST_ROUND, ROUND_SECONDS_PER_BYTE * (double)database->room_bytes);
+  double seconds = tasks->count < 2 * workers ? 0 : fmin(longest, ROUND_SHARE * searcher->searched);
   if (!database->is_split) words /= searcher->job->comm.size;
   // A cell of dense data turns into a few words of a find or a node. Those of sparse data mostly come to
   // nothing.
