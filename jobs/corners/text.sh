@@ -3,7 +3,7 @@
 # shellcheck disable=SC2016,SC2018,SC2154,SC2317  # As in factor.sh.
 
 corpus() { workload corpus "$(scaled 4000000)"; }
-token_count() { wc -w <"$(corpus)"; }
+token_count() { cat "$(variant tokens "$(corpus)" wc -w)"; }
 counts() { stored counts.h5 "$(corpus)" text cooccur "$(corpus)" --tokens spaces --min-count 5 --window 2; }
 vectors() { stored vectors.h5 "$(corpus)" text embed "$(counts)" --iterations 1; }
 

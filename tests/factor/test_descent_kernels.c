@@ -119,7 +119,8 @@ static void check_bands(Bench *bench, int other_count) {
 }
 
 static void fits_one_component(void **state) {
-  on_every_backend_and_opencl(check_bands, (const int[]){OTHER_COUNT, 30 * OTHER_COUNT, 50 * OTHER_COUNT, 0});
+  on_every_backend_and_opencl(
+      check_bands, (const int[]){OTHER_COUNT, 30 * OTHER_COUNT, 50 * OTHER_COUNT, 150 * OTHER_COUNT, 0});
 }
 
 enum {
@@ -155,7 +156,7 @@ static void update_by_hand(Case *problem, const Descent *descent, double *paces[
 
 // Exclusive turns have one outcome, whatever the workers' timing. A worker may take a cell's users in any
 // order, so here they share no item within one. The pass takes the second of two ranges.
-static void check_descent(Bench *bench, int width, Form form, bool coarse) {
+static void check_descent(Bench *bench, int width, Form form, bool coarse, bool exclusive) {
   enum { CELLS = WORKERS * BLOCKS, ROOM = CELLS * CELL_RATINGS };
   Case problem = make_case(bench, width, form, 1);
   int64_t *starts = NEW(&bench->host, int64_t, CELLS + 1);
@@ -184,9 +185,10 @@ static void check_descent(Bench *bench, int width, Form form, bool coarse) {
                      device_view(&bench->memory, cells.rows, ROOM, sizeof(int32_t)),
                      device_view(&bench->memory, cells.columns, ROOM, sizeof(int32_t)),
                      device_view(&bench->memory, cells.values, ROOM, sizeof(float)),
+                     NEW(&bench->memory, float, OTHER_COUNT),
                      .rate = 0.03125,
                      .adaptive = form == FORM_BIASED,
-                     .exclusive = true,
+                     .exclusive = exclusive,
                      .coarse = coarse};
   problem.kernels->descend(bench->device, &descent);
   for (int turn = 0; turn < BLOCKS; turn++)
@@ -200,9 +202,12 @@ static void check_descent(Bench *bench, int width, Form form, bool coarse) {
 }
 
 static void check_descents(Bench *bench, int width) {
-  check_descent(bench, width, FORM_BIASED, false);
-  check_descent(bench, width, FORM_PLAIN, false);
-  if (device_is_gpu(bench->device)) check_descent(bench, width, FORM_BIASED, true);
+  // A GPU's workers always end a turn together, and skip no write to an item whose share is 0.
+  for (int shared = 0; shared <= device_is_gpu(bench->device); shared++) {
+    check_descent(bench, width, FORM_BIASED, false, !shared);
+    check_descent(bench, width, FORM_PLAIN, false, !shared);
+    if (device_is_gpu(bench->device)) check_descent(bench, width, FORM_BIASED, true, !shared);
+  }
 }
 
 static void descends_stochastically(void **state) {

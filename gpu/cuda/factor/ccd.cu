@@ -2,7 +2,8 @@
 #include "factor/table.h"
 #include "launch.cuh"
 
-constexpr int MOST_WARPS = 8, LONG_CLASS = 9;  // A row of 2^LONG_CLASS ratings gets a block, not a warp.
+// A row of 2^LONG_CLASS ratings gets a block, one of 2^SHORT_CLASS a warp, and a shorter one a thread.
+constexpr int MOST_WARPS = 8, LONG_CLASS = 9, SHORT_CLASS = 4;
 constexpr int TRIANGLE = COORDINATE_BLOCK * (COORDINATE_BLOCK + 1) / 2;
 using Block = Pack<Real, COORDINATE_BLOCK>;
 
@@ -23,26 +24,30 @@ __device__ inline void block_sum(Real (&values)[N]) {
 }
 
 // A thread always takes the same ratings, so the residuals need no barrier.
+template <bool ALONE>
 __global__ static void __launch_bounds__(MOST_WARPS *WARP)
     descend_rows(const View view, const Terms terms, Real *residuals, int32_t first) {
-  const Segment row = view.ratings.schedule.segments[first + blockIdx.x];
+  const int64_t place = first + (ALONE ? thread_number() : blockIdx.x);
+  const int member = ALONE ? 0 : threadIdx.x, team = ALONE ? 1 : blockDim.x;
+  if (place >= view.ratings.schedule.count) return;
+  const Segment row = view.ratings.schedule.segments[place];
   const int64_t number = view.ratings.first_row + row.row, blocks = view.own.stride / COORDINATE_BLOCK;
   const RowTerms penalties = row_terms(&terms, row.length);
   const int32_t *indices = view.ratings.indices + row.begin;
   residuals += row.begin;
 
   Real bias = ((Real *)view.own.biases)[number], total[1] = {};
-  for (int at = threadIdx.x; at < row.length; at += blockDim.x) total[0] += residuals[at];
-  block_sum(total);
+  for (int at = member; at < row.length; at += team) total[0] += residuals[at];
+  if (!ALONE) block_sum(total);
   Real bias_change = penalties.bias_share * (total[0] - penalties.bias_lambda * bias);
-  if (threadIdx.x == 0) ((Real *)view.own.biases)[number] = bias + bias_change;
+  if (member == 0) ((Real *)view.own.biases)[number] = bias + bias_change;
 
   // Each pass first applies the changes that the pass before it found.
   Block changes = {};
   for (int block = 0; block * COORDINATE_BLOCK < view.own.width; block++, bias_change = 0) {
     Block *own = (Block *)view.own.values + number * blocks + block, x = *own;
     Real sums[TRIANGLE + COORDINATE_BLOCK] = {};
-    for (int at = threadIdx.x; at < row.length; at += blockDim.x) {
+    for (int at = member; at < row.length; at += team) {
       const Block *other = (const Block *)view.other.values + indices[at] * blocks + block;
       Block y = *other, earlier = other[block ? -1 : 0];
       Real residual = residuals[at] - bias_change;
@@ -56,7 +61,7 @@ __global__ static void __launch_bounds__(MOST_WARPS *WARP)
         for (int j = 0; j <= k; j++) sums[k * (k + 1) / 2 + j] += y.at[k] * y.at[j];
       }
     }
-    block_sum(sums);
+    if (!ALONE) block_sum(sums);
     Real gram[COORDINATE_BLOCK][COORDINATE_BLOCK];
 #pragma unroll
     for (int k = 0; k < COORDINATE_BLOCK; k++)
@@ -65,22 +70,25 @@ __global__ static void __launch_bounds__(MOST_WARPS *WARP)
     descend_coordinates(gram, sums + TRIANGLE, penalties.lambda, x.at, changes.at);
 #pragma unroll
     for (int k = 0; k < COORDINATE_BLOCK; k++) x.at[k] += changes.at[k];
-    if (threadIdx.x == 0) *own = x;
+    if (member == 0) *own = x;
   }
 }
 
 void VARIANT(coordinates)(Device *device, const View *view, void *residuals) {
   const Schedule &schedule = view->ratings.schedule;
-  int32_t long_rows = schedule.at_least[LONG_CLASS];
+  int32_t middle = schedule.at_least[LONG_CLASS], last = schedule.at_least[SHORT_CLASS];
   Terms terms = terms_of(&view->objective);
-  launch(device, descend_rows, {long_rows, MOST_WARPS * WARP}, *view, terms, (Real *)residuals, 0);
-  launch(device, descend_rows, {schedule.count - long_rows, WARP}, *view, terms, (Real *)residuals,
-         long_rows);
+  launch(device, descend_rows<false>, {middle, MOST_WARPS * WARP}, *view, terms, (Real *)residuals, 0);
+  launch(device, descend_rows<false>, {last - middle, WARP}, *view, terms, (Real *)residuals, middle);
+  launch(device, descend_rows<true>, per_thread(schedule.count - last), *view, terms, (Real *)residuals,
+         last);
 }
 
 // The sweep moves 10.5 bytes a rating: a narrow index, a residual in and out, and its share of a group's row.
 // The other side's three columns would cost a cache line each, so a band of them is kept in shared memory.
 constexpr int SWEEP_THREADS = 1024, COLUMNS = 3;
+// The removed, the restored and the fitted column at one index, and padding.
+using Cell = Pack<Real, 4>;
 
 template <typename Index>
 struct Group {
@@ -123,10 +131,9 @@ __device__ inline void sweep_groups(const RankOne &step, int64_t first, int64_t 
     Fit fit = {0, 0};
 #pragma unroll
     for (int i = 0; i < GROUP_SIZE; i++) {
-      Real &residual = group.residuals.at[i], fitted = window(2, group.indices.at[i]);
-      if (step.shifts)
-        residual =
-            residual + restored * window(1, group.indices.at[i]) - removed * window(0, group.indices.at[i]);
+      Cell other = window(group.indices.at[i]);
+      Real &residual = group.residuals.at[i], fitted = other.at[2];
+      if (step.shifts) residual = residual + restored * other.at[1] - removed * other.at[0];
       fit = {fit.slope + residual * fitted, fit.curvature + fitted * fitted};
     }
     if (step.shifts && group.row >= 0)
@@ -135,13 +142,15 @@ __device__ inline void sweep_groups(const RankOne &step, int64_t first, int64_t 
   }
 }
 
-__device__ inline Real other_at(const RankOne &step, int column, int64_t index) {
-  const void *values = column == 0 ? step.removed.other : column == 1 ? step.restored.other : step.other;
-  return index < step.other_count ? __ldg((const Real *)values + index) : 0;
+__device__ inline Cell other_at(const RankOne &step, int64_t band, int64_t index) {
+  int64_t at = band * step.bands.width + index;
+  if (index >= step.bands.width || at >= step.other_count) return {};
+  return {{__ldg((const Real *)step.removed.other + at), __ldg((const Real *)step.restored.other + at),
+           __ldg((const Real *)step.other + at)}};
 }
 
-__device__ inline int64_t block_start(const Bands &bands, int block) {
-  return smaller(bands.groups, round_up(share_start(bands.groups, gridDim.x, block), WARP));
+__device__ inline int64_t block_start(int64_t groups, int block) {
+  return smaller(groups, round_up(share_start(groups, gridDim.x, block), WARP));
 }
 
 __global__ static void __launch_bounds__(SWEEP_THREADS) sweep_bands(const __grid_constant__ RankOne step) {
@@ -149,27 +158,40 @@ __global__ static void __launch_bounds__(SWEEP_THREADS) sweep_bands(const __grid
   Real *columns = shared->at;
   const Bands &bands = step.bands;
   const int pitch = bands.width + 1;
-  for (int64_t first = block_start(bands, blockIdx.x), end = block_start(bands, blockIdx.x + 1), stop;
+  for (int64_t first = block_start(bands.groups, blockIdx.x), end = block_start(bands.groups, blockIdx.x + 1),
+               stop;
        first < end; first = stop) {
     int64_t band = range_of(bands.starts, bands.count, first);
     stop = smaller(end, bands.starts[band + 1]);
 #pragma unroll 4
-    for (int i = threadIdx.x; i < pitch; i += blockDim.x)
+    for (int i = threadIdx.x; i < pitch; i += blockDim.x) {
+      Cell cell = other_at(step, band, i);
 #pragma unroll
-      for (int column = 0; column < COLUMNS; column++)
-        columns[column * pitch + i] = i < bands.width ? other_at(step, column, band * bands.width + i) : 0;
+      for (int column = 0; column < COLUMNS; column++) columns[column * pitch + i] = cell.at[column];
+    }
     __syncthreads();
-    sweep_groups<uint16_t>(step, first, stop,
-                           [&](int column, int index) { return columns[column * pitch + index]; });
+    sweep_groups<uint16_t>(step, first, stop, [&](int index) {
+      return Cell{{columns[index], columns[pitch + index], columns[2 * pitch + index]}};
+    });
     __syncthreads();
   }
 }
 
-// For one band that is too wide for shared memory.
+__global__ static void join_columns(const RankOne step, Cell *cells) {
+  int64_t at = thread_number(), pitch = step.bands.width + 1L;
+  if (at < step.bands.count * pitch) cells[at] = other_at(step, at / pitch, at % pitch);
+}
+
+// Bands that are too wide for shared memory are read from the cache, one access to a rating. So that they fit
+// there, all blocks work on one at a time.
 template <typename Index>
-__global__ static void __launch_bounds__(SWEEP_THREADS) sweep_whole(const __grid_constant__ RankOne step) {
-  sweep_groups<Index>(step, block_start(step.bands, blockIdx.x), block_start(step.bands, blockIdx.x + 1),
-                      [&](int column, int index) { return other_at(step, column, index); });
+__global__ static void __launch_bounds__(SWEEP_THREADS)
+    sweep_wide_bands(const __grid_constant__ RankOne step, const Cell *__restrict__ cells) {
+  for (int band = 0; band < step.bands.count; band++, cells += step.bands.width + 1L) {
+    int64_t first = step.bands.starts[band], groups = step.bands.starts[band + 1] - first;
+    sweep_groups<Index>(step, first + block_start(groups, blockIdx.x),
+                        first + block_start(groups, blockIdx.x + 1), [&](int index) { return cells[index]; });
+  }
 }
 
 __global__ static void finish_fits(const RankOne step) {
@@ -186,13 +208,16 @@ void VARIANT(rank_one)(Device *device, const RankOne *step) {
   const Bands &bands = step->bands;
   Launch shape = tuned(device, TUNABLE_SWEEP, {device->units, SWEEP_THREADS},
                        divide_up(bands.groups, SWEEP_THREADS), SWEEP_THREADS);
-  bool fits = bands.width <= VARIANT(band_width)(device);
-  if (fits) shape.shared_bytes = COLUMNS * (bands.width + 1) * sizeof(Real);
-  launch(device,
-         fits                         ? sweep_bands
-         : bands.width <= NARROW_BAND ? sweep_whole<uint16_t>
-                                      : sweep_whole<int32_t>,
-         shape, *step);
+  if (bands.width <= VARIANT(band_width)(device)) {
+    shape.shared_bytes = COLUMNS * (bands.width + 1) * sizeof(Real);
+    launch(device, sweep_bands, shape, *step);
+  } else {
+    int64_t count = bands.count * (bands.width + 1L);
+    Cell *cells = (Cell *)device_workspace(device, count * sizeof(Cell));
+    launch(device, join_columns, per_thread(count), *step, cells);
+    launch(device, bands.width <= NARROW_BAND ? sweep_wide_bands<uint16_t> : sweep_wide_bands<int32_t>, shape,
+           *step, cells);
+  }
   if (step->own) launch(device, finish_fits, per_thread(step->ratings.rows), *step);
 }
 

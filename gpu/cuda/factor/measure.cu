@@ -1,6 +1,6 @@
 // Errors, penalties and Gram matrices.
+#include "dense.cuh"
 #include "factor/table.h"
-#include "launch.cuh"
 
 using Four = Pack<Real, 4>;
 constexpr int TEAM = 4, RATINGS_PER_TEAM = 32, MOST_THREADS = 512;
@@ -94,45 +94,7 @@ void VARIANT(penalty)(Device *device, const Vectors *vectors, int32_t first, int
   launch(device, add_penalties, strided(device, 4 * (int64_t)count), *vectors, first, count, weights, sums);
 }
 
-// A block takes one square of the matrix for a run of rows, and a thread 4 × 4 of that.
-constexpr int SQUARE = 64, ROWS_AT_ONCE = 16, GRAM_THREADS = SQUARE * SQUARE / 16;
-
-__global__ static void add_outer_products(const Vectors vectors, int32_t first, int32_t end, int32_t run,
-                                          double *gram) {
-  __shared__ Four tiles[2][ROWS_AT_ONCE][SQUARE / 4];
-  const int squares = (int)divide_up(vectors.stride, SQUARE), fours = vectors.stride / 4;
-  const int corner[2] = {(int)blockIdx.x % squares * (SQUARE / 4),
-                         (int)blockIdx.x / squares % squares * (SQUARE / 4)};
-  const int down = threadIdx.x / (SQUARE / 4), across = threadIdx.x % (SQUARE / 4);
-  const int64_t start = first + (int64_t)(blockIdx.x / (squares * squares)) * run;
-  Real sums[4][4] = {};
-  for (int64_t row = start; row < smaller(end, start + run); row += ROWS_AT_ONCE) {
-    for (int side = 0; side < 2; side++)
-      tiles[side][down][across] =
-          row + down < end && corner[side] + across < fours
-              ? ((const Four *)vectors.values)[(row + down) * fours + corner[side] + across]
-              : Four{};
-    __syncthreads();
-#pragma unroll
-    for (int r = 0; r < ROWS_AT_ONCE; r++) {
-      Four a = tiles[0][r][down], b = tiles[1][r][across];
-#pragma unroll
-      for (int i = 0; i < 16; i++) sums[i / 4][i % 4] += a.at[i / 4] * b.at[i % 4];
-    }
-    __syncthreads();
-  }
-  if (corner[0] + down >= fours || corner[1] + across >= fours) return;
-#pragma unroll
-  for (int i = 0; i < 16; i++)
-    atomicAdd(gram + (4 * (corner[0] + down) + i / 4) * vectors.stride + 4 * (corner[1] + across) + i % 4,
-              (double)sums[i / 4][i % 4]);
-}
-
 void VARIANT(gram)(Device *device, const Vectors *vectors, int32_t first, int32_t count, double *gram) {
-  constexpr int LONGEST_RUN = 1024;  // Keeps single-precision sums accurate.
-  int64_t squares = divide_up(vectors->stride, SQUARE);
-  int32_t run = (int32_t)smaller(LONGEST_RUN, round_up(count / device->units + 1, ROWS_AT_ONCE));
-  cuda_zero(device, gram, sizeof *gram * vectors->stride * vectors->stride);
-  launch(device, add_outer_products, {squares * squares * divide_up(count, run), GRAM_THREADS}, *vectors,
-         first, first + count, run, gram);
+  gram_of<Real>(device, (const Real *)vectors->values + (int64_t)first * vectors->stride, count,
+                vectors->stride, gram);
 }

@@ -14,19 +14,31 @@ struct alignas(16) Extras {
   uint32_t skipped;  // The share of its updates that are not written, of 2^32.
 };
 
-// Past the first-level cache, which would hide the other workers' updates.
-template <typename T>
-__device__ inline T load_fresh(const T *from) {
+// Items that workers share go past the first-level cache, which would hide the others' updates.
+template <bool EXCLUSIVE, typename T>
+__device__ inline T load_item(const T *from) {
   T value;
 #pragma unroll
-  for (int i = 0; i < sizeof(T) / sizeof(uint4); i++) ((uint4 *)&value)[i] = __ldcg((const uint4 *)from + i);
+  for (int i = 0; i < sizeof(T) / sizeof(uint4); i++)
+    ((uint4 *)&value)[i] = EXCLUSIVE ? ((const uint4 *)from)[i] : __ldcg((const uint4 *)from + i);
   return value;
 }
 
-template <typename T>
-__device__ inline void store_fresh(T *to, const T &value) {
+template <bool EXCLUSIVE, typename T>
+__device__ inline void store_item(T *to, const T &value) {
 #pragma unroll
-  for (int i = 0; i < sizeof(T) / sizeof(uint4); i++) __stcg((uint4 *)to + i, ((const uint4 *)&value)[i]);
+  for (int i = 0; i < sizeof(T) / sizeof(uint4); i++)
+    if (EXCLUSIVE)
+      ((uint4 *)to)[i] = ((const uint4 *)&value)[i];
+    else
+      __stcg((uint4 *)to + i, ((const uint4 *)&value)[i]);
+}
+
+template <typename T>
+__device__ inline void prefetch(const T *rows, int64_t row, int length = 1) {
+  constexpr int SECTOR = 32;
+  for (int at = 0; at < length * sizeof(T); at += SECTOR)
+    asm volatile("prefetch.global.L1 [%0];" ::"l"((const char *)(rows + row * length) + at));
 }
 
 template <typename To, typename From>
@@ -76,7 +88,7 @@ struct Rating {
   float value;
 };
 
-template <typename Stored, int TEAM, int PARTS>
+template <typename Stored, int TEAM, int PARTS, bool EXCLUSIVE = false>
 __global__ static void __launch_bounds__(THREADS)
     descend_cells(const __grid_constant__ Descent descent, const Terms terms, int turn,
                   Pack<Stored, PER_LANE> *items, Extras *extras) {
@@ -94,18 +106,27 @@ __global__ static void __launch_bounds__(THREADS)
   int64_t at = (cell < 0 ? 0 : descent.cell_starts[cell]) + member;
   for (Rating batch = fetch(at), next; __any_sync(ALL_LANES, batch.user >= 0); batch = next) {
     next = fetch(at += TEAM);
+    // A turn lasts as long as its fullest cell, where nearly every rating has a new user.
+    if (EXCLUSIVE && batch.user >= 0) {
+      prefetch((const Part *)descent.users.values, batch.user, parts);
+      prefetch((const Real *)descent.users.biases, batch.user);
+      prefetch((const Pace *)descent.user_paces, batch.user);
+      prefetch(items, batch.item, parts);
+      prefetch(extras, batch.item);
+    }
+    const int count = EXCLUSIVE ? __popc(__ballot_sync(ALL_LANES, batch.user >= 0)) : TEAM;
 #pragma unroll 1
-    for (int i = 0; i < TEAM; i++) {
+    for (int i = 0; i < count; i++) {
       Rating rating = {__shfl_sync(ALL_LANES, batch.user, i, TEAM),
                        __shfl_sync(ALL_LANES, batch.item, i, TEAM),
                        __shfl_sync(ALL_LANES, batch.value, i, TEAM)};
       bool present = rating.user >= 0;
       auto *row = items + (int64_t)rating.item * parts + member;
       Pack<Stored, PER_LANE> stored[PARTS] = {};
-      Extras item = present ? load_fresh(extras + rating.item) : Extras{};
+      Extras item = present ? load_item<EXCLUSIVE>(extras + rating.item) : Extras{};
 #pragma unroll
       for (int j = 0; j < PARTS; j++)
-        if (present && member + j * TEAM < parts) stored[j] = load_fresh(row + j * TEAM);
+        if (present && member + j * TEAM < parts) stored[j] = load_item<EXCLUSIVE>(row + j * TEAM);
       if (rating.user != user.number) user.change_to(descent, rating.user, TEAM);
 
       Part y[PARTS];
@@ -129,9 +150,10 @@ __global__ static void __launch_bounds__(THREADS)
           user.x[j].at[k] = own.keep * x + own.pull * y[j].at[k];
           y[j].at[k] = other.keep * y[j].at[k] + other.pull * x;
         }
-        if (writes && member + j * TEAM < parts) store_fresh(row + j * TEAM, converted<Stored>(y[j]));
+        if (writes && member + j * TEAM < parts)
+          store_item<EXCLUSIVE>(row + j * TEAM, converted<Stored>(y[j]));
       }
-      if (writes && member == 0) store_fresh(extras + rating.item, item);
+      if (writes && member == 0) store_item<EXCLUSIVE>(extras + rating.item, item);
       __syncwarp();
     }
   }
@@ -158,7 +180,10 @@ __global__ static void copy_items(const Descent descent, Pack<Stored, PER_LANE> 
   if (back) *bias = extras[item].bias, *pace = extras[item].pace;
 }
 
-static int team_for(int stride) { return power_of_two_from(stride / PER_LANE, WARP); }
+// Exclusive workers are few, and a warp each lets them fetch further ahead.
+static int team_for(int stride, bool exclusive) {
+  return exclusive ? WARP : power_of_two_from(stride / PER_LANE, WARP);
+}
 
 template <typename Stored>
 static void descend_as(Device *device, const Descent *descent) {
@@ -169,13 +194,16 @@ static void descend_as(Device *device, const Descent *descent) {
   size_t copy = workspace_part(&total, COPIED ? (size_t)all.count * all.stride * sizeof(Stored) : 0);
   char *room = (char *)device_workspace(device, total);
   auto *items = (Pack<Stored, PER_LANE> *)(COPIED ? room + copy : all.values);
-  int team = team_for(all.stride);
-  auto kernel = team == 2                       ? descend_cells<Stored, 2, 1>
-                : team == 4                     ? descend_cells<Stored, 4, 1>
-                : team == 8                     ? descend_cells<Stored, 8, 1>
-                : team == 16                    ? descend_cells<Stored, 16, 1>
-                : all.stride <= WARP * PER_LANE ? descend_cells<Stored, WARP, 1>
-                                                : descend_cells<Stored, WARP, 2>;
+  int team = team_for(all.stride, descent->exclusive);
+  bool is_wide = all.stride > WARP * PER_LANE;
+  auto kernel = descent->exclusive
+                    ? (is_wide ? descend_cells<Stored, WARP, 2, true> : descend_cells<Stored, WARP, 1, true>)
+                : team == 2  ? descend_cells<Stored, 2, 1>
+                : team == 4  ? descend_cells<Stored, 4, 1>
+                : team == 8  ? descend_cells<Stored, 8, 1>
+                : team == 16 ? descend_cells<Stored, 16, 1>
+                : is_wide    ? descend_cells<Stored, WARP, 2>
+                             : descend_cells<Stored, WARP, 1>;
   Launch copying = per_thread((int64_t)(descent->end_item - descent->first_item) * all.stride / PER_LANE);
   launch(device, copy_items<Stored>, copying, *descent, items, (Extras *)room, false);
   for (int turn = 0; turn < descent->grid.blocks; turn++)
@@ -195,7 +223,7 @@ void VARIANT(descend)(Device *device, const Descent *descent) {
 Grid VARIANT(grid)(const Device *device, const View *view, int64_t items, bool exclusive) {
   constexpr int RATINGS_PER_WORKER = 2048, RATINGS_PER_CELL = 32, MOST_BLOCKS = 1024, THREADS_PER_UNIT = 1024;
   int64_t ratings = view->ratings.count * items / view->other.count;
-  int64_t resident = (int64_t)device->units * THREADS_PER_UNIT / team_for(view->own.stride);
+  int64_t resident = (int64_t)device->units * THREADS_PER_UNIT / team_for(view->own.stride, exclusive);
   int64_t workers = exclusive ? smaller(MOST_BLOCKS, (int64_t)sqrt((double)ratings / RATINGS_PER_CELL))
                               : ratings / RATINGS_PER_WORKER;
   workers = larger(1, smaller(workers, smaller(resident, exclusive ? items / 4 : items / 2)));

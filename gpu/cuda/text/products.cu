@@ -1,6 +1,5 @@
-// The sparse and dense products behind word vectors. The dense ones are small beside the sparse one, and all
-// of a run's take less time than loading cuBLAS would.
-#include "launch.cuh"
+// The sparse and dense products behind word vectors.
+#include "dense.cuh"
 #include "text/vectors/builds.h"
 #include "text/vectors/rules.h"
 
@@ -83,60 +82,11 @@ void VARIANT(add_indices)(Device *device, const WeightedPairs *pairs, const Inde
   launch(device, scatter_indices, per_thread(pairs->count), *pairs, *indices, *result);
 }
 
-// A block makes TILE × TILE cells of a product, and each of its SIDE × SIDE threads PER_SIDE × PER_SIDE of
-// them.
-constexpr int SIDE = 16, PER_SIDE = 4, TILE = SIDE * PER_SIDE, DEPTH = 16, SLAB_ROWS = 1024;
-
-// Calls store(i, j, the sum over d of left(d, i) × right(d, j)). With ALONG_DEPTH, left's d is contiguous.
-template <typename Sum, bool ALONG_DEPTH, typename Left, typename Right, typename Store>
-__device__ inline void multiply_block(int depth, Left left, Right right, Store store) {
-  __shared__ Sum lefts[DEPTH][TILE + 1], rights[DEPTH][TILE];
-  const int y = threadIdx.x / SIDE, x = threadIdx.x % SIDE;
-  Sum sums[PER_SIDE][PER_SIDE] = {};
-  for (int start = 0; start < depth; start += DEPTH) {
-#pragma unroll
-    for (int at = threadIdx.x; at < DEPTH * TILE; at += THREADS) {
-      int d = ALONG_DEPTH ? at % DEPTH : at / TILE, i = ALONG_DEPTH ? at / DEPTH : at % TILE;
-      lefts[d][i] = start + d < depth ? left(start + d, i) : 0;
-      rights[at / TILE][at % TILE] = start + at / TILE < depth ? right(start + at / TILE, at % TILE) : 0;
-    }
-    __syncthreads();
-#pragma unroll
-    for (int d = 0; d < DEPTH; d++)
-#pragma unroll
-      for (int cell = 0; cell < PER_SIDE * PER_SIDE; cell++)
-        sums[cell / PER_SIDE][cell % PER_SIDE] +=
-            lefts[d][y + cell / PER_SIDE * SIDE] * rights[d][x + cell % PER_SIDE * SIDE];
-    __syncthreads();
-  }
-#pragma unroll
-  for (int cell = 0; cell < PER_SIDE * PER_SIDE; cell++)
-    store(y + cell / PER_SIDE * SIDE, x + cell % PER_SIDE * SIDE, sums[cell / PER_SIDE][cell % PER_SIDE]);
-}
-
-__global__ static void __launch_bounds__(THREADS)
-    gram_tiles(const Vectors vectors, double *products, int tiles) {
-  const int top = blockIdx.x / tiles % tiles * TILE, side = blockIdx.x % tiles * TILE,
-            stride = vectors.stride;
-  const int64_t first = (int64_t)(blockIdx.x / tiles / tiles) * SLAB_ROWS;
-  if (side < top) return;
-  multiply_block<double, false>(
-      (int)smaller(SLAB_ROWS, vectors.count - first),
-      [&](int d, int i) { return top + i < stride ? row_of(&vectors, first + d)[top + i] : 0; },
-      [&](int d, int j) { return side + j < stride ? row_of(&vectors, first + d)[side + j] : 0; },
-      [&](int i, int j, double sum) {
-        if (top + i < stride && side + j < stride) atomicAdd(products + (top + i) * stride + side + j, sum);
-      });
-}
-
 void VARIANT(column_products)(Device *device, const Vectors *vectors, double *products) {
-  int tiles = (int)divide_up(vectors->stride, TILE);
-  cuda_zero(device, products, (size_t)vectors->stride * vectors->stride * sizeof(double));
-  launch(device, gram_tiles, {divide_up(vectors->count, SLAB_ROWS) * tiles * tiles, THREADS}, *vectors,
-         products, tiles);
+  gram_of<double>(device, (const float *)vectors->values, vectors->count, vectors->stride, products);
 }
 
-__global__ static void __launch_bounds__(THREADS)
+__global__ static void __launch_bounds__(TILE_THREADS)
     transform_tiles(const Vectors vectors, const float *matrix, const Vectors result, int tiles) {
   const int64_t first = (int64_t)(blockIdx.x / tiles) * TILE;
   const int side = blockIdx.x % tiles * TILE, stride = result.stride;
@@ -152,6 +102,6 @@ __global__ static void __launch_bounds__(THREADS)
 void VARIANT(transform_vectors)(Device *device, const Vectors *vectors, const float *matrix,
                                 const Vectors *result) {
   int tiles = (int)divide_up(result->stride, TILE);
-  launch(device, transform_tiles, {divide_up(vectors->count, TILE) * tiles, THREADS}, *vectors, matrix,
+  launch(device, transform_tiles, {divide_up(vectors->count, TILE) * tiles, TILE_THREADS}, *vectors, matrix,
          *result, tiles);
 }

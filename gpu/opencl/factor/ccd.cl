@@ -109,7 +109,7 @@ static inline void sweep_band(const Sweep *sweep, long first, long stop, long ba
   SYNC();
 }
 
-// The own columns start at the matrix's first row. Without a window, the one band may be of any width.
+// The own columns start at the matrix's first row. Without a window, bands may be of any width.
 __kernel void sweep_bands(BUFFER(const long, starts), int bands, int width, BUFFER(const int, rows),
                           int row_count, BUFFER(const int4, indices), BUFFER(Real8, residuals),
                           BUFFER(const Real, removed_own), BUFFER(const Real, restored_own),

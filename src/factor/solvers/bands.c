@@ -51,12 +51,18 @@ static void walk(const Sparse *matrix, const Draft *draft, int parts, int32_t ba
     walk_part(matrix, draft, part, parts, next + (int64_t)part * bands);
 }
 
+// Bands that are too wide for fast memory still keep a sweep within the caches. They gain less, so they
+// need longer runs.
+static int32_t band_count(const Sparse *matrix, int32_t columns, int32_t widest) {
+  int64_t wanted = divide_up(columns, widest),
+          most = matrix->count / LEAST_MEAN_RUN / larger(1, matrix->rows);
+  return (int32_t)(wanted <= most ? wanted : larger(1, smaller(most / 2, columns / NARROW_BAND)));
+}
+
 Status bands_create(Arena *arena, const Sparse *matrix, int32_t columns, int32_t widest, Precision precision,
                     const void *residuals, Bands *bands, void **banded) {
   SCOPED Arena scratch = {0};
-
-  int32_t count = (int32_t)divide_up(columns, widest);
-  if (matrix->count < (int64_t)LEAST_MEAN_RUN * count * matrix->rows) count = 1;
+  int32_t count = band_count(matrix, columns, widest);
   int parts = PARTS_PER_THREAD * omp_get_max_threads();
   Draft draft = {.width = (int32_t)divide_up(columns, count), .precision = precision, .residuals = residuals};
   // Rounded up, so that the parts do not write to the same cache line.
