@@ -87,16 +87,15 @@ if wanted tune; then
     factor tune "$(ratings)" --folds 3 --factors 10 --iterations 1
 fi
 
-# listing NAME COMMAND KEY TOP: whole, to a table.
+# listing NAME COMMAND KEY SIDE TOP: whole, to a table.
 listing() {
   wanted "$1" || return 0
-  corner "$1" recommend 'pair scored' ".result.$3 * 17770" .whole ".result.$3" ". == $(model_count "$3")" \
-    factor "$2" "$(model)" --top "$4" -o "$work/unused.tsv"
+  corner "$1" recommend 'pair scored' ".result.$3 * 17770" .whole ".result.$3" ". == $(known "$4" "$(ratings)")" \
+    factor "$2" "$(model)" --top "$5" -o "$work/unused.tsv"
 }
-model_count() { awk -v field="$([[ $1 == users ]] && echo 1 || echo 2)" '!seen[$field]++ { n++ } END { print n }' "$(ratings)"; }
-listing recommend recommend users 10
-listing recommend-200 recommend users 200
-listing similar similar items 10
+listing recommend recommend users rows 10
+listing recommend-200 recommend users rows 200
+listing similar similar items columns 10
 if wanted evaluate-top; then
   corner evaluate-top recommend 'pair scored' "$(cut -d ' ' -f 1 "$(held_out)" | uniq | wc -l) * 17770" .whole .result.rmse '. <= 0.9' \
     factor evaluate "$(model)" "$(held_out)" --top 10
