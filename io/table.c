@@ -8,12 +8,21 @@
 
 enum { LINES_PER_PART = 1 << 15, FEW_LINES = 256, MANY_LINES = 1 << 13 };
 
+// Ratios of small counts repeat, so their texts are remembered.
+enum { MEMO_BITS = 6 };
+typedef struct {
+  uint64_t value;  // Its bits.
+  int length;
+  char text[NUMBER_TEXT_BYTES];
+} Memo;
+
 // One thread's text so far.
 struct Line {
   _Alignas(64) Arena memory;
   char *bytes;
   int64_t length, capacity;
   bool is_csv, has_cells;
+  Memo memos[1 << MEMO_BITS];
 };
 
 // Room for a separator, `more` bytes and a newline. NULL if there is no memory.
@@ -94,7 +103,14 @@ void line_integer(Line *line, int64_t value) {
 
 void line_rounded(Line *line, double value) {
   char *to = start_cell(line, NUMBER_TEXT_BYTES);
-  if (to) line->length += rounded_format(value, to);
+  if (!to) return;
+  uint64_t bits = 0;
+  memcpy(&bits, &value, sizeof bits);
+  Memo *memo = &line->memos[bits * 0x9e3779b97f4a7c15 >> (64 - MEMO_BITS)];
+  if (memo->value != bits || !memo->length) memo->length = rounded_format(value, memo->text);
+  memo->value = bits;
+  memcpy(to, memo->text, sizeof memo->text);
+  line->length += memo->length;
 }
 
 void line_float(Line *line, float value) {
@@ -200,8 +216,9 @@ static Status append_lines(Table *table, const Lines *lines) {
     for (int64_t first = 0; first < all[rank][0]; first += all[rank][1] * LINES_PER_PART) {
       if (rank == comm->rank && first > 0) TRY(format_lines(lines, first));
       for (int part = 0; part < all[rank][1]; part++) {
-        const Line *line = rank == comm->rank ? &lines->parts[part] : &(Line){.length = 0};
-        TRY(writer_append_from(&table->writer, comm, rank, (Span){line->bytes, (size_t)line->length}));
+        Span text = {0};
+        if (rank == comm->rank) TRY(line_take(&lines->parts[part], &text));
+        TRY(writer_append_from(&table->writer, comm, rank, text));
       }
     }
   // The parts may each be too small for the writer to start the disk.

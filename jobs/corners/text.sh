@@ -74,20 +74,20 @@ if wanted indexing; then
   embedding indexing svd 100 .whole .result.words ". == $(known words "$(counts)")" --method random-indexing
 fi
 
-# handling NAME KEY EXPECTED ARGUMENT...: a whole command, by the numbers in the vectors.
-handling() { corner "$1" neighbors number "100 * $(known words "$(vectors)")" .whole ".result.$2" ". == $3" "${@:4}"; }
+# handling CORNER NAME KEY EXPECTED ARGUMENT...: a whole command, by the numbers in the vectors.
+handling() { $1 "$2" neighbors number "100 * $(known words "$(vectors)")" .whole ".result.$3" ". == $4" "${@:5}"; }
 for format in h5 vec bin tsv; do
   name=neighbors-$format
   if wanted "${name%-h5}"; then
-    handling "${name%-h5}" words "$(known words "$(vectors)")" text neighbors "$(stored vectors.$format "$(corpus)" export "$(vectors)")" ab
+    handling corner "${name%-h5}" words "$(known words "$(vectors)")" text neighbors "$(stored vectors.$format "$(corpus)" export "$(vectors)")" ab
   fi
   if [[ $format != h5 ]] && wanted export-$format-vectors; then
-    handling export-$format-vectors words "$(known words "$(vectors)")" export "$(vectors)" -o "$work/unused.$format"
+    handling host_corner export-$format-vectors words "$(known words "$(vectors)")" export "$(vectors)" -o "$work/unused.$format"
   fi
 done
 if wanted similarity; then
   pairs=$(variant pairs.tsv "$(corpus)" awk 'NR <= 3000 { print $1 "\t" $2 "\t" NR % 10 }')
-  handling similarity pairs 3000 text similarity "$(vectors)" "$pairs"
+  handling host_corner similarity pairs 3000 text similarity "$(vectors)" "$pairs"
 fi
 if wanted analogy; then
   questions=$(variant questions.txt "$(corpus)" awk 'NR == 1 { print ": all" } NR <= 20000 { print $1, $2, $3, $4 }')
