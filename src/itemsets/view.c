@@ -112,6 +112,30 @@ void view_count(Viewer *viewer, const View *view, const Question *question, Answ
     if (cells[i] >= question->least && i != question->column) answer_add(answer, i, (int32_t)cells[i], true);
 }
 
+// Goes through the bitmaps a stretch at a time. A guard drops out once it lacks more of the child's
+// transactions than a frequent one could, which most do early. The child leads them, and lacks none.
+bool view_has_frequent_guard(Viewer *viewer, const View *view, const Question *question) {
+  enum { STRETCH_WORDS = 256 };
+  int32_t width = question->reach - question->column;
+  Bitmap *columns = TAKE(&viewer->scratch, Bitmap, width);
+  int32_t *counts = TAKE(&viewer->scratch, int32_t, width), *lacking = TAKE(&viewer->scratch, int32_t, width);
+  if (!columns || !counts || !lacking) return false;
+  memcpy(columns, view->columns + question->column, width * sizeof *columns);
+  memset(lacking, 0, width * sizeof *lacking);
+  for (int64_t at = 0; at < view->words && width > 1; at += STRETCH_WORDS) {
+    int64_t words = smaller(STRETCH_WORDS, view->words - at);
+    viewer->bits->count(view->mask + at, columns[0], columns, width, words, counts);
+    int32_t kept = 0;
+    for (int32_t i = 0; i < width; i++) {
+      columns[kept] = columns[i] + words;
+      lacking[kept] = lacking[i] + counts[0] - counts[i];
+      kept += lacking[kept] <= question->count - question->least;
+    }
+    width = kept;
+  }
+  return width > 1;
+}
+
 // With the spare word that condensing needs.
 static int64_t words_for(int64_t bits) { return round_up(bits + 64, VECTOR_BITS) / 64; }
 

@@ -55,6 +55,9 @@ typedef struct {
 void view_open(Viewer *viewer, const Node *node, View *view);
 void view_count(Viewer *viewer, const View *view, const Question *question, Answer *answer);
 
+// For guards that view_count has left uncounted.
+bool view_has_frequent_guard(Viewer *viewer, const View *view, const Question *question);
+
 // Adds what the database's room holds to the answer to a request, in next to no memory.
 void view_add_pairs(Viewer *viewer, const Node *node, const Request *request, double *cells);
 

@@ -269,12 +269,10 @@ static bool is_covered(const Answer *answer, const Question *question) {
 }
 
 // For a child that has no members left.
-static bool has_frequent_guard(Walker *walker, const View *view, Question question, Answer *answer) {
-  if (answer->width == 0) return false;
-  if (answer->counts[0] > 0) return true;
-  question.only_covers = false;
-  view_count(&walker->viewer, view, &question, answer);
-  return members_in(answer, question.column) < answer->width;
+static bool has_frequent_guard(Walker *walker, const View *view, const Question *question,
+                               const Answer *answer) {
+  return answer->width > 0 &&
+         (answer->counts[0] > 0 || view_has_frequent_guard(&walker->viewer, view, question));
 }
 
 static void visit(Walker *walker, const Class *parent, const View *view, int32_t column) {
@@ -294,7 +292,7 @@ static void visit(Walker *walker, const Class *parent, const View *view, int32_t
   if (is_antecedent) {
     if (!visit_consequents(walker, parent, view, &question, &answer)) return;
   } else if (goal->kind != GOAL_MAXIMAL ||
-             (!members && !has_frequent_guard(walker, view, question, &answer))) {
+             (!members && !has_frequent_guard(walker, view, &question, &answer))) {
     report(walker, parent, question.count);
   }
 

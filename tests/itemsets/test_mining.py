@@ -44,6 +44,17 @@ def test_agrees_with_brute_force(device, shape, seed):
         assert_totals(mine(device, "--min-count", least, "--count-only", kind=kind).result, found)
 
 
+@pytest.mark.parametrize("least", [40, 41, 150])
+def test_maximal_itemsets_of_long_bitmaps(lode, least):
+    """Sorted rows make an extension lack transactions in one part of the bitmaps only."""
+    baskets, repeats = sorted(dense(3), key=sorted), 150
+    write_baskets("data.txt", [basket for basket in baskets for _ in range(repeats)])
+    found = {itemset: repeats * count for itemset, count in of_kind(frequent(baskets, least), "maximal").items()}
+    assert listed(mine(lode, "--min-count", repeats * least, "--device", "cpu", kind="maximal")) == in_order(
+        baskets, found
+    )
+
+
 @pytest.mark.parametrize("seed", range(25))
 def test_tiny_inputs_agree_with_brute_force(lode, seed):
     baskets = dense(seed, rows=1 + seed, items=1 + seed % 7)
