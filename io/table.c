@@ -166,7 +166,6 @@ typedef struct {
 } Lines;
 
 static void format_part(const Lines *lines, int64_t first, int64_t end, Line *line) {
-  line->length = 0;
   for (int64_t i = first; i < end; i++) {
     lines->write(line, i, lines->context);
     line_end(line);
@@ -195,14 +194,12 @@ static Status write_own_lines(const Writer *writer, const Lines *lines) {
   return status;
 }
 
-static Status format_lines(const Lines *lines, int64_t first) {
+static void format_lines(const Lines *lines, int64_t first) {
   int64_t count = smaller(lines->count - first, (int64_t)lines->part_count * LINES_PER_PART);
 #pragma omp parallel for if (count > FEW_LINES)
   for (int part = 0; part < lines->part_count; part++)
     format_part(lines, first + share_start(count, lines->part_count, part),
                 first + share_start(count, lines->part_count, part + 1), &lines->parts[part]);
-  for (int part = 0; part < lines->part_count; part++) TRY(arena_status(&lines->parts[part].memory));
-  return NULL;
 }
 
 static Status append_lines(Table *table, const Lines *lines) {
@@ -211,10 +208,13 @@ static Status append_lines(Table *table, const Lines *lines) {
   int64_t mine[2] = {lines->count, lines->part_count}, (*all)[2] = NULL;
   TRY(comm_gather(comm, &scratch, mine, sizeof mine, (void **)&all));
   // The other ranks prepare their first lines meanwhile; after that they take turns.
-  TRY(comm->rank == 0 ? write_own_lines(&table->writer, lines) : format_lines(lines, 0));
+  if (comm->rank == 0)
+    TRY(write_own_lines(&table->writer, lines));
+  else
+    format_lines(lines, 0);
   for (int rank = 1; rank < comm->size; rank++)
     for (int64_t first = 0; first < all[rank][0]; first += all[rank][1] * LINES_PER_PART) {
-      if (rank == comm->rank && first > 0) TRY(format_lines(lines, first));
+      if (rank == comm->rank && first > 0) format_lines(lines, first);
       for (int part = 0; part < all[rank][1]; part++) {
         Span text = {0};
         if (rank == comm->rank) TRY(line_take(&lines->parts[part], &text));

@@ -20,15 +20,18 @@ Status embed_check(const EmbedSettings *settings) {
   return settings->method == METHOD_SVD ? eigen_check() : NULL;
 }
 
+static double vector_bytes(const EmbedSettings *settings, int32_t words) {
+  return (double)words * settings->dimensions * sizeof(float);
+}
+
 // The least that a rank's device holds.
 static double working_bytes(const Job *job, const EmbedSettings *settings, int32_t words) {
-  double all = (double)words * settings->dimensions * sizeof(float);
+  double all = vector_bytes(settings, words);
   return all / job->comm.size + (settings->method == METHOD_RANDOM_INDEXING ? 0 : all);
 }
 
 Status embed_check_room(const Job *job, const EmbedSettings *settings, int32_t words) {
-  double own = (double)words * settings->dimensions * sizeof(float) / job->comm.size,
-         working = working_bytes(job, settings, words);
+  double own = vector_bytes(settings, words) / job->comm.size, working = working_bytes(job, settings, words);
   bool is_gpu = device_is_gpu(&job->device);
   bool lacks_gpu = is_gpu && !job_may_leave_gpu(job) && working > (double)job_device_bytes(job);
   double needed = lacks_gpu ? working : own + (is_gpu ? own : working);
