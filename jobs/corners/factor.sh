@@ -4,7 +4,7 @@
 
 ratings() { workload train "$(scaled "$reference_users")"; }
 held_out() { workload test "$(scaled "$reference_users")"; }
-rating_count() { wc -l <"$(ratings)"; }
+rating_count() { fact count "$(ratings)" wc -l; }
 model() { stored model.h5 "$(ratings)" factor train "$(ratings)" --lambda 0.05 --factors 50 --iterations 4; }
 
 # Ten million users with five ratings each, of a few popular items and many others.

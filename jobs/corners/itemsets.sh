@@ -26,7 +26,7 @@ for shape in sparse dense; do
   done
 done
 
-sparse_count() { counted "$(baskets)" "${rare[@]}"; }
+sparse_count() { fact count "$(baskets)" counted "$(baskets)" "${rare[@]}"; }
 for format in tsv csv h5; do
   wanted sparse-$format || continue
   searching sparse-$format sparse "$(baskets)" "$(sparse_count)" mine "$(baskets)" "${rare[@]}" -o "$work/unused.$format"

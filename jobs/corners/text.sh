@@ -3,7 +3,7 @@
 # shellcheck disable=SC2016,SC2018,SC2154,SC2317  # As in factor.sh.
 
 corpus() { workload corpus "$(scaled 4000000)"; }
-token_count() { cat "$(variant tokens "$(corpus)" wc -w)"; }
+token_count() { fact tokens "$(corpus)" wc -w; }
 counts() { stored counts.h5 "$(corpus)" text cooccur "$(corpus)" --tokens spaces --min-count 5 --window 2; }
 vectors() { stored vectors.h5 "$(corpus)" text embed "$(counts)" --iterations 1; }
 
@@ -49,7 +49,7 @@ fi
 if wanted cooccur-all; then pairing cooccur-all "$(corpus)" 1 .result.sum "2 * ($(token_count) - $(scaled 4000000))"; fi
 if wanted cooccur-chinese; then pairing cooccur-chinese "$(chinese)" 1 .result.sum "2 * ($(ideograph_count) - $(scaled 4000000))"; fi
 if wanted cooccur-wide; then
-  pairing cooccur-wide "$(corpus)" 50 .result.sum "$(awk '{ sum += NF * (NF - 1) } END { printf "%.0f", sum }' "$(corpus)")" --weight flat
+  pairing cooccur-wide "$(corpus)" 50 .result.sum "$(fact pairs "$(corpus)" awk '{ sum += NF * (NF - 1) } END { printf "%.0f", sum }')" --weight flat
 fi
 if wanted export-counts; then
   host_corner export-counts cooccur 'token × window' "2 * $(token_count)" .whole .result.pairs ". == $(known pairs "$(counts)")" \
@@ -65,7 +65,7 @@ embedding() {
 for dimensions in 100 3 50 300; do
   name=-$dimensions
   if wanted "svd${name%-100}"; then
-    first=$(timed text embed "$(counts)" --dimensions 10 -o "$work/unused.h5" | jq .result.first_singular_value)
+    first=$(fact svd "$(counts)" timed text embed "$(counts)" --dimensions 10 -o "$work/unused.h5" | jq .result.first_singular_value)
     embedding "svd${name%-100}" svd $dimensions .whole .result.first_singular_value ". / $first - 1 | fabs < 1e-3"
   fi
   embedding "glove${name%-100}" glove $dimensions .result.seconds_per_iteration .result.cost '. > 0 and . < 0.05' --method glove --iterations 2
