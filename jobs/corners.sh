@@ -10,7 +10,7 @@ backends=${BENCH_DEVICES:-$backends}
 
 # scaled NUMBER: at the present size.
 scaled() { jq -n "$1 * $size | round"; }
-bytes_of() { stat -c %s "$1"; }
+bytes_of() { stat -Lc %s "$1"; }
 
 # variant NAME SOURCE COMMAND...: prints the path of what the command makes of the source, which is made once.
 variant() {
