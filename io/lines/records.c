@@ -113,36 +113,57 @@ static inline const char *read_digits(const char *at, uint64_t *value) {
   return at;
 }
 
+typedef struct {
+  Span text;
+  uint64_t value;  // SMALL_NAME_LIMIT or more for any name but a small number.
+} PlainName;
+
 // Returns the start of the next field, or NULL.
-static inline const char *read_small_name(const char *at, char separator, bool is_doubled, uint64_t *value) {
-  const char *end = read_digits(at, value);
-  bool is_small = end > at && end - at <= 8 && (*at != '0' || end == at + 1) && *value < SMALL_NAME_LIMIT;
-  return is_small && *end == separator && end[is_doubled] == separator ? end + 1 + is_doubled : NULL;
+static inline const char *read_plain_name(const char *at, const char *end, char separator, bool is_doubled,
+                                          PlainName *name) {
+  const char *last = read_digits(at, &name->value);
+  if (__builtin_expect(*last != separator || last - at > 8 || (*at == '0' && last > at + 1), false)) {
+    if (*at == '"' || *(last = run_end(last, end, separator)) != separator) return NULL;
+    name->value = SMALL_NAME_LIMIT;
+  }
+  name->text = (Span){at, (size_t)(last - at)};
+  return last > at && last[is_doubled] == separator ? last + 1 + is_doubled : NULL;
 }
 
-// The usual line is two small numbers, a plain decimal and perhaps whole seconds. Reading it in one pass is
-// three times as fast. Returns the first line that is anything else.
+static inline void add_plain_name(NameQueue *queue, NameTable *table, PlainName name, int32_t *code) {
+  if (__builtin_expect(name.value < SMALL_NAME_LIMIT, true))
+    *code = name_table_add_small(table, (int32_t)name.value);
+  else
+    name_queue_add_long(queue, table, name.text, code);
+}
+
+static inline bool has_room(const NameQueue *queue) { return queue->count + 2 <= NAME_QUEUE_LENGTH; }
+
+// The usual line is two bare names, a plain decimal and perhaps whole seconds. Reading it in one pass is
+// three times as fast. Returns the first line that is anything else, or that the queue has no room for.
 __attribute__((always_inline)) static inline const char *read_plain_lines(const RecordReader *reader,
                                                                           bool is_doubled, const char *at,
-                                                                          const char *end,
+                                                                          const char *end, NameQueue *queue,
                                                                           const Entries *entries,
                                                                           int64_t *next) {
   static const float POWERS_OF_TEN[] = {1, 1e1F, 1e2F, 1e3F, 1e4F, 1e5F, 1e6F};
   const Layout *layout = &reader->layout;
-  const bool has_tabs = layout->separator == ' ' && *read_digits(at, &(uint64_t){0}) == '\t';
+  const bool has_tabs = layout->separator == ' ' && *run_end(at, end, ' ') == '\t';
   const char separator = (char)(is_doubled ? ':' : has_tabs ? '\t' : layout->separator);
   const bool may_go_on = layout->header_width != 3, is_bounded = layout->is_matrix_market;
   const bool has_time = entries->times && layout->fields[ROLE_TIME] == 3,
              needs_time = reader->options->times == TIMES_REQUIRED;
+  const uint64_t rows = smaller(layout->shape[0], SMALL_NAME_LIMIT - 1),
+                 columns = smaller(layout->shape[1], SMALL_NAME_LIMIT - 1);
   const Entries to = *entries;
   int64_t count = *next;
-  for (const char *c = at; at < end; at = ++c, count++) {
-    uint64_t row = 0, column = 0, digits = 0, seconds = 0;
-    if (!(c = read_small_name(c, separator, is_doubled, &row)) ||
-        !(c = read_small_name(c, separator, is_doubled, &column)))
+  for (const char *c = at; at < end && has_room(queue); at = ++c, count++) {
+    PlainName row = {0}, column = {0};
+    uint64_t digits = 0, seconds = 0;
+    if (!(c = read_plain_name(c, end, separator, is_doubled, &row)) ||
+        !(c = read_plain_name(c, end, separator, is_doubled, &column)))
       break;
-    if (is_bounded && (row - 1 >= (uint64_t)layout->shape[0] || column - 1 >= (uint64_t)layout->shape[1]))
-      break;
+    if (is_bounded && (row.value - 1 >= rows || column.value - 1 >= columns)) break;
     const char *first = c, *point = c = read_digits(c, &digits);
     if (*c == '.') c = read_digits(c + 1, &digits);
     // Up to seven digits are exact in a float, and fifteen in a double.
@@ -157,8 +178,8 @@ __attribute__((always_inline)) static inline const char *read_plain_lines(const 
     while (goes_on && *c != '\n' && *c != '"') c++;
     c += *c == '\r';
     if (*c != '\n' || (needs_time && !is_timed)) break;
-    to.rows[count] = name_table_add_small(reader->row_table, (int32_t)row);
-    to.columns[count] = name_table_add_small(reader->column_table, (int32_t)column);
+    add_plain_name(queue, reader->row_table, row, &to.rows[count]);
+    add_plain_name(queue, reader->column_table, column, &to.columns[count]);
     if (to.values) to.values[count] = value;
     if (to.times) to.times[count] = is_timed ? (double)seconds : NAN;
   }
@@ -178,12 +199,12 @@ static Status read_records(const RecordReader *reader, const char **at, const ch
   const Layout *layout = &reader->layout;
   const bool is_plain = may_be_plain(layout, entries);
   Record record;
-  for (const char *after = NULL; *at < end && queue->count + 2 <= NAME_QUEUE_LENGTH; *at = after) {
+  for (const char *after = NULL; *at < end && has_room(queue); *at = after) {
     if (is_plain)
       *at = layout->separator == SEPARATOR_DOUBLE_COLON
-                ? read_plain_lines(reader, true, *at, end, entries, next)
-                : read_plain_lines(reader, false, *at, end, entries, next);
-    if (*at == end) break;
+                ? read_plain_lines(reader, true, *at, end, queue, entries, next)
+                : read_plain_lines(reader, false, *at, end, queue, entries, next);
+    if (*at == end || !has_room(queue)) break;
     if (!(after = record_split(*at, end, layout->separator, &record))) return REFUSE("a quote is not closed");
     if (record.count && !starts_with_line(*at, end, layout->header))
       TRY(read_record(reader, &record, queue, entries, (*next)++));

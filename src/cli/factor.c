@@ -84,8 +84,8 @@ Status factor_load_model(Call *call, const ModelFile *file, bool with_pairs, dou
   TRY(job_need(call->job, model_bytes(&model->design, &model->labels, 2)));
   job_phase(call->job, "load");
   TRY(model_allocate(&call->device_memory, model));
-  for (Side side = USERS; side < SIDES; side++) TRY(model_file_load(file, &call->job->device, side, model));
-  return NULL;
+  if (model->labels.row_names.count) TRY(model_file_load(file, &call->job->device, USERS, model));
+  return model_file_load(file, &call->job->device, ITEMS, model);
 }
 
 static Status find_queries(Call *call, const Model *model, const Names *otherwise, Request *request) {

@@ -9,7 +9,7 @@ static Status run(Call *call) {
   SCOPED_MODEL_FILE ModelFile file = {0};
   Model model;
   TRY(call_check_table(call));
-  TRY(model_file_open(&file, &call->job->comm, call->operands[0]));
+  TRY(model_file_open_items(&file, call->operands[0]));
   const Names *items = &file.model.labels.column_names;
   int named = factor_arguments(call)->named.count;
   TRY(factor_load_model(call, &file, false, ranking_core_seconds(&file.model, named ? named : items->count),

@@ -6,11 +6,15 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include "core/key_sort.h"
+
 enum {
   SMALL_NAME_DIGITS = 8,
   FIRST_SLOTS = 16,
   FIRST_BLOCK_BYTES = 256 << 10,
   RECORD_CHUNK_BYTES = 16 << 10,
+  CODES_AT_ONCE = 256,
+  PREFETCH_AHEAD = 32,
   LONG_NAME_LIMIT = 1000000000
 };
 
@@ -32,6 +36,7 @@ typedef struct NameShard {
   _Alignas(64) omp_lock_t lock;
   size_t count, spare_bytes;
   char *spare;
+  int32_t next_code;
 } NameShard;
 
 // Lookups land anywhere, so everything comes out of a few large blocks, which get huge pages.
@@ -117,8 +122,10 @@ static Status make_room(NameTable *table, NameShard *shard, size_t record_bytes)
     Slots *grown = NULL;
     TRY(take_memory(table, sizeof(Slots) + capacity * sizeof(Record *), (void **)&grown));
     grown->mask = capacity - 1;
-    for (size_t i = 0; old && i <= old->mask; i++)
+    for (size_t i = 0; old && i <= old->mask; i++) {
+      __builtin_prefetch(old->records[(i + PREFETCH_AHEAD) & old->mask]);
       if (old->records[i]) place(grown, old->records[i]);
+    }
     shard->slots = grown;
   }
   if (record_bytes > shard->spare_bytes) {
@@ -128,18 +135,26 @@ static Status make_room(NameTable *table, NameShard *shard, size_t record_bytes)
   return NULL;
 }
 
+// Many at once, or all threads would queue for the table's counter.
+static Status take_codes(NameTable *table, NameShard *shard) {
+  if (table->long_codes >= LONG_NAME_LIMIT + NAME_SHARDS * CODES_AT_ONCE)
+    return REFUSE("more than %d identifiers", LONG_NAME_LIMIT);
+  shard->next_code = SMALL_NAME_LIMIT + atomic_fetch_add(&table->long_codes, CODES_AT_ONCE);
+  return NULL;
+}
+
 // Under the shard's lock.
 static Status insert(NameTable *table, NameShard *shard, Span name, uint32_t hash, const Record **found) {
   if ((*found = find(shard->slots, name, hash))) return NULL;
   TRY(check_name(name));
-  if (table->long_count >= LONG_NAME_LIMIT) return REFUSE("more than %d identifiers", LONG_NAME_LIMIT);
+  if (shard->count % CODES_AT_ONCE == 0) TRY(take_codes(table, shard));
   size_t bytes = round_up((int64_t)(sizeof(Record) + name.length), _Alignof(Record));
   TRY(make_room(table, shard, bytes));
   Record *record = (Record *)shard->spare;
   shard->spare += bytes;
   shard->spare_bytes -= bytes;
   shard->count++;
-  *record = (Record){hash, SMALL_NAME_LIMIT + table->long_count++, (uint32_t)name.length};
+  *record = (Record){hash, shard->next_code++, (uint32_t)name.length};
   memcpy(record->bytes, name.bytes, name.length);
   place(shard->slots, record);
   *found = record;
@@ -177,10 +192,13 @@ static _Atomic(const Record *) *first_slot(const NameTable *table, uint64_t hash
 }
 
 void name_queue_add(NameQueue *queue, NameTable *table, Span name, int32_t *code) {
-  if (is_small(name, code)) {
+  if (is_small(name, code))
     name_table_add_small(table, *code);
-    return;
-  }
+  else
+    name_queue_add_long(queue, table, name, code);
+}
+
+void name_queue_add_long(NameQueue *queue, NameTable *table, Span name, int32_t *code) {
   uint64_t hash = XXH3_64bits(name.bytes, name.length);
   __builtin_prefetch(first_slot(table, hash));
   queue->waiting[queue->count++] = (WaitingName){table, name, hash, code};
@@ -217,43 +235,22 @@ Status name_table_add_all(NameTable *table, const Names *names, int32_t *codes) 
 }
 
 int64_t name_table_code_limit(const NameTable *table) {
-  return SMALL_NAME_LIMIT + (int64_t)table->long_count;
-}
-
-static int compare_long(Span a, Span b) {
-  return a.length != b.length ? (a.length < b.length ? -1 : 1) : memcmp(a.bytes, b.bytes, a.length);
+  return SMALL_NAME_LIMIT + (int64_t)table->long_codes;
 }
 
 int name_compare(Span a, Span b) {
   int order = is_small(b, &(int32_t){0}) - is_small(a, &(int32_t){0});
-  return order ? order : compare_long(a, b);
+  if (order || a.length == b.length) return order ? order : memcmp(a.bytes, b.bytes, a.length);
+  return a.length < b.length ? -1 : 1;
 }
 
-static int compare_records(const void *left, const void *right) {
-  const Record *a = *(const Record *const *)left, *b = *(const Record *const *)right;
-  return compare_long((Span){a->bytes, a->length}, (Span){b->bytes, b->length});
-}
-
-// Each thread sorts a run, and runs are merged in pairs. Returns whichever array holds the result.
-static const Record **sort_records(const Record **records, const Record **spare, int64_t count) {
-  int64_t run = larger(1024, divide_up(count, omp_get_max_threads()));
-#pragma omp parallel for
-  for (int64_t first = 0; first < count; first += run)
-    qsort(records + first, smaller(run, count - first), sizeof(Record *), compare_records);
-  for (; run < count; run *= 2) {
-#pragma omp parallel for
-    for (int64_t first = 0; first < count; first += 2 * run) {
-      int64_t middle = smaller(first + run, count), end = smaller(middle + run, count);
-      for (int64_t to = first, a = first, b = middle; to < end; to++) {
-        bool from_first = b == end || (a < middle && compare_records(&records[a], &records[b]) < 0);
-        spare[to] = records[from_first ? a++ : b++];
-      }
-    }
-    const Record **merged = spare;
-    spare = records;
-    records = merged;
-  }
-  return records;
+// In the same order: two bytes of length, and then the name.
+static uint64_t key_at(const void *context, const void *thing, int level) {
+  const Record *record = thing;
+  uint64_t key = level ? 0 : record->length;
+  for (int64_t at = larger(0, 8 * level - 2); at < 8 * level + 6; at++)
+    key = key << 8 | (at < record->length ? (uint8_t)record->bytes[at] : 0);
+  return key;
 }
 
 static int64_t list_small(const NameTable *table, int32_t *values) {
@@ -266,15 +263,18 @@ static int64_t list_small(const NameTable *table, int32_t *values) {
   return count;
 }
 
-static void list_long(const NameTable *table, const Record **records) {
+static Status list_long(const NameTable *table, Arena *arena, Sortable **records, int64_t *count) {
+  int64_t starts[NAME_SHARDS + 1] = {0};
+  for (int i = 0; i < NAME_SHARDS; i++) starts[i + 1] = starts[i] + (int64_t)table->shards[i].count;
+  Sortable *list = *records = NEW(arena, Sortable, *count = starts[NAME_SHARDS]);
+  TRY(arena_status(arena));
 #pragma omp parallel for
   for (int shard = 0; shard < NAME_SHARDS; shard++) {
     Slots *slots = table->shards[shard].slots;
-    for (size_t i = 0; slots && i <= slots->mask; i++) {
-      const Record *record = slots->records[i];
-      if (record) records[record->code - SMALL_NAME_LIMIT] = record;
-    }
+    for (int64_t i = 0, at = starts[shard]; at < starts[shard + 1]; i++)
+      at += (list[at].thing = slots->records[i]) != NULL;
   }
+  return sort_by_keys(list, *count, &(Keys){key_at, NULL, 1 + NAME_BYTES_LIMIT / 8});
 }
 
 static Span spell(int32_t value, char digits[SMALL_NAME_DIGITS]) {
@@ -286,22 +286,20 @@ static Span spell(int32_t value, char digits[SMALL_NAME_DIGITS]) {
 
 Status name_table_list(NameTable *table, Arena *arena, Names *names, Arena *keeper, int32_t **by_code) {
   SCOPED Arena scratch = {0};
-  int64_t long_count = table->long_count;
   int32_t *small = NEW(&scratch, int32_t, SMALL_NAME_LIMIT);
   int32_t *numbers = *by_code = NEW(keeper, int32_t, name_table_code_limit(table));
   TRY(arena_status(keeper));
-  const Record **records = NEW(&scratch, const Record *, 2 * long_count);
-  TRY(arena_status(&scratch));
+  Sortable *records = NULL;
+  int64_t long_count = 0;
+  TRY(list_long(table, &scratch, &records, &long_count));
   int64_t small_count = list_small(table, small), count = small_count + long_count;
-  list_long(table, records);
-  records = sort_records(records, records + long_count, long_count);
 
   char *digits = NEW(&scratch, char, small_count *SMALL_NAME_DIGITS);
   Span *spans = NEW(&scratch, Span, count);
   TRY(arena_status(&scratch));
 #pragma omp parallel for
   for (int64_t i = 0; i < count; i++) {
-    const Record *record = i < small_count ? NULL : records[i - small_count];
+    const Record *record = i < small_count ? NULL : records[i - small_count].thing;
     spans[i] =
         record ? (Span){record->bytes, record->length} : spell(small[i], digits + i * SMALL_NAME_DIGITS);
     numbers[record ? record->code : small[i]] = (int32_t)i;

@@ -14,8 +14,8 @@ enum { SMALL_NAME_LIMIT = 1 << 24, SMALL_NAME_PAGE = 1 << 12, NAME_SHARDS = 64 }
 typedef struct NameTable {
   _Atomic char *small_seen;
   _Atomic char small_pages[SMALL_NAME_LIMIT / SMALL_NAME_PAGE];  // Which stretches of small_seen have any.
-  _Atomic int32_t long_count;
   struct NameShard *shards;
+  _Atomic int32_t long_codes;  // Handed out, and not all of them used.
   Arena memory;
   char *spare;
   size_t spare_bytes, block_bytes;
@@ -58,6 +58,8 @@ typedef struct {
 
 // The queue needs room. The name and its code have to stay until the flush.
 void name_queue_add(NameQueue *queue, NameTable *table, Span name, int32_t *code);
+// For a name that is known not to be a small number.
+void name_queue_add_long(NameQueue *queue, NameTable *table, Span name, int32_t *code);
 Status name_queue_flush(NameQueue *queue, Span *refused);
 
 // `codes` may be NULL.

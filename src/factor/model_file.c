@@ -76,17 +76,17 @@ static Status read_notes(ModelFile *file) {
                                 "lacks some of the model's settings, or has impossible ones");
 }
 
-// Room for the factors is made by the names and the settings, before they are read.
-static Status check_factors(const ModelFile *file, Side side) {
-  Slab none = {STORED_FLOAT, side_names(&file->model.labels, side)->count, file->model.design.factors,
-               .count = 0};
+static Status open_side(ModelFile *file, Side side, Names *names) {
+  TRY(anndata_read_names(&file->source, &file->memory, PLACES[side].frame, names));
+  if (!names->count) return REFUSE("%s: the model is empty", file->source.path);
+  // Room for the factors is made by the names and the settings, before they are read.
+  Slab none = {STORED_FLOAT, names->count, file->model.design.factors, .count = 0};
   SCOPED Arena scratch = {0};
   return source_read(&file->source, &scratch, PLACES[side].factors, &none);
 }
 
-Status model_file_open(ModelFile *file, const Comm *comm, const char *path) {
+Status model_file_open_items(ModelFile *file, const char *path) {
   *file = (ModelFile){0};
-  Labels *labels = &file->model.labels;
   TRY(source_open(&file->source, path));
   // anndata drops the root's attributes when it saves a model again.
   if (*file->source.kind ? strcmp(file->source.kind, MODEL_KIND) != 0
@@ -94,11 +94,14 @@ Status model_file_open(ModelFile *file, const Comm *comm, const char *path) {
     return REFUSE("%s: this is not a model from `lode factor train`%s%s", path,
                   *file->source.kind ? "; it holds " : "", file->source.kind);
   TRY(read_notes(file));
+  return open_side(file, ITEMS, &file->model.labels.column_names);
+}
+
+Status model_file_open(ModelFile *file, const Comm *comm, const char *path) {
+  Labels *labels = &file->model.labels;
+  TRY(model_file_open_items(file, path));
   TRY(source_check_group(&file->source, "layers"));
-  TRY(anndata_read_names(&file->source, &file->memory, "obs", &labels->row_names));
-  TRY(anndata_read_names(&file->source, &file->memory, "var", &labels->column_names));
-  if (!labels->row_names.count || !labels->column_names.count) return REFUSE("%s: the model is empty", path);
-  for (Side side = USERS; side < SIDES; side++) TRY(check_factors(file, side));
+  TRY(open_side(file, USERS, &labels->row_names));
   return anndata_balance(&file->source, &file->memory, "X", labels->row_names.count, comm->size,
                          &labels->bounds);
 }

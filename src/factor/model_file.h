@@ -17,6 +17,8 @@ typedef struct {
 } ModelFile;
 
 Status model_file_open(ModelFile *file, const Comm *comm, const char *path);
+// The same without the users, who may be far more: the model then has none.
+Status model_file_open_items(ModelFile *file, const char *path);
 void model_file_close(ModelFile *file);
 #define SCOPED_MODEL_FILE __attribute__((cleanup(model_file_close)))
 

@@ -3,6 +3,8 @@
 #include <omp.h>
 #include <stdlib.h>
 
+#include "core/key_sort.h"
+
 typedef struct {
   int64_t words, bytes;
 } Load;
@@ -62,39 +64,14 @@ static Status send_words(Comm *comm, Arena *arena, const WordList *list, int64_t
   return word_list_unpack(arena, bytes, total.words, received);
 }
 
-typedef struct {
-  int64_t count;
-  uint64_t prefix;  // The first cell, in the order of its bytes.
-  Span word;
-} Entry;
-
-static int compare(const void *first, const void *second) {
-  const Entry *a = first, *b = second;
-  if (a->count != b->count) return a->count > b->count ? -1 : 1;
-  if (a->prefix != b->prefix) return a->prefix < b->prefix ? -1 : 1;
-  int order = memcmp(a->word.bytes, b->word.bytes, smaller((int64_t)a->word.length, (int64_t)b->word.length));
-  return order ? order : (int)a->word.length - (int)b->word.length;
-}
-
-// A merge sort whose halves are tasks. The result is in `to`; `from` starts with the same entries.
-static void sort_entries(Entry *to, Entry *from, int64_t count) {  // NOLINT(misc-no-recursion)
-  enum { TASK_ENTRIES = 4096 };
-  int64_t ordered = 1;
-  while (ordered < count && compare(&to[ordered - 1], &to[ordered]) < 0) ordered++;
-  if (ordered >= count) return;
-  int64_t half = count / 2;
-  if (count < TASK_ENTRIES) {
-    sort_entries(from, to, half);
-    sort_entries(from + half, to + half, count - half);
-  } else {
-#pragma omp task
-    sort_entries(from, to, half);
-    sort_entries(from + half, to + half, count - half);
-#pragma omp taskwait
-  }
-  for (int64_t i = 0, left = 0, right = half; i < count; i++)
-    to[i] = right == count || (left < half && compare(&from[left], &from[right]) < 0) ? from[left++]
-                                                                                      : from[right++];
+// The falling count, and then the cells in the order of their bytes.
+static uint64_t key_at(const void *context, const void *thing, int level) {
+  const WordList *list = context;
+  const Span *word = thing;
+  if (level == 0) return ~(uint64_t)list->counts[word - list->words];
+  if ((size_t)(level - 1) * CELL_BYTES >= word->length) return 0;
+  return __builtin_bswap64(
+      word_cell((const uint8_t *)word->bytes, (int)word->length, (level - 1) * CELL_BYTES));
 }
 
 static Status put_in_order(Arena *arena, const WordList *list, int64_t min_count, WordList *ranked) {
@@ -104,35 +81,27 @@ static Status put_in_order(Arena *arena, const WordList *list, int64_t min_count
   TRY(arena_status(&scratch));
 #pragma omp parallel for
   for (int part = 0; part < parts; part++) {
-    int64_t kept = 0, end = share_start(list->count, parts, part + 1);
+    int64_t found = 0, end = share_start(list->count, parts, part + 1);
     for (int64_t i = share_start(list->count, parts, part); i < end; i++)
-      kept += list->words[i].length && list->counts[i] >= min_count;
-    starts[part + 1] = kept;
+      found += list->words[i].length && list->counts[i] >= min_count;
+    starts[part + 1] = found;
   }
   for (int part = 0; part < parts; part++) starts[part + 1] += starts[part];
   int64_t count = starts[parts];
-  Entry *entries = NEW(&scratch, Entry, count), *spare = NEW(&scratch, Entry, count);
+  Sortable *kept = NEW(&scratch, Sortable, count);
   *ranked = (WordList){count, NEW(arena, Span, count), NEW(arena, int64_t, count)};
   TRY(arena_status(&scratch));
   TRY(arena_status(arena));
-#pragma omp parallel
-  {
-#pragma omp for
-    for (int part = 0; part < parts; part++)
-      for (int64_t i = share_start(list->count, parts, part), at = starts[part]; at < starts[part + 1]; i++) {
-        Span word = list->words[i];
-        if (!word.length || list->counts[i] < min_count) continue;
-        uint64_t prefix = __builtin_bswap64(word_cell((const uint8_t *)word.bytes, (int)word.length, 0));
-        entries[at] = spare[at] = (Entry){list->counts[i], prefix, word};
-        at++;
-      }
-#pragma omp single
-    sort_entries(entries, spare, count);
-#pragma omp for
-    for (int64_t i = 0; i < count; i++) {
-      ranked->words[i] = entries[i].word;
-      ranked->counts[i] = entries[i].count;
-    }
+#pragma omp parallel for
+  for (int part = 0; part < parts; part++)
+    for (int64_t i = share_start(list->count, parts, part), at = starts[part]; at < starts[part + 1]; i++)
+      if (list->words[i].length && list->counts[i] >= min_count) kept[at++].thing = &list->words[i];
+  TRY(sort_by_keys(kept, count, &(Keys){key_at, list, 2 + STORED_BYTES_LIMIT / CELL_BYTES}));
+#pragma omp parallel for
+  for (int64_t i = 0; i < count; i++) {
+    const Span *word = kept[i].thing;
+    ranked->words[i] = *word;
+    ranked->counts[i] = list->counts[word - list->words];
   }
   return NULL;
 }

@@ -1,4 +1,5 @@
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "core/name_table.h"
 #include "core/random.h"
@@ -65,8 +66,42 @@ static void orders_numbers_by_value_before_words(void **state) {
     assert_true(name_compare(span_of(rising[i - 1]), span_of(rising[i])) < 0);
 }
 
+static int compare_spans(const void *a, const void *b) {
+  return name_compare(*(const Span *)a, *(const Span *)b);
+}
+
+// Enough names for the sort to split its work, which tie for any number of bytes, up to all but the last.
+static void numbers_many_names_as_a_plain_sort_does(void **state) {
+  enum { COUNT = 120000 };
+  static const int shared_bytes[] = {0, 0, 1, 5, 6, 7, 13, 14, 15, 30};
+  SCOPED Arena arena = {0};
+  SCOPED_TABLE NameTable *table = NULL;
+  Span *spans = NEW(&arena, Span, COUNT);
+  char *stem = memset(NEW(&arena, char, NAME_BYTES_LIMIT), 'x', NAME_BYTES_LIMIT - 1);
+  for (int i = 0; i < COUNT; i++) {
+    uint64_t bits = random_bits(7, RANDOM_ORDER, i, 0);
+    int shared = shared_bytes[bits % LENGTH(shared_bytes)], number = 16760000 + (int)((bits >> 8) % 60000);
+    spans[i] =
+        span_of(i < 40 ? arena_format(&arena, "%s%c", stem, 'z' - i)
+                       : arena_format(&arena, "%.*s%d%s", shared, stem, number, bits >> 61 ? "" : "é"));
+  }
+  Names names, listed;
+  int32_t *codes = NEW(&arena, int32_t, COUNT), distinct = 0;
+  assert_ok(names_from_spans(&arena, spans, COUNT, &names));
+  assert_ok(name_table_create(&table));
+  assert_ok(name_table_add_all(table, &names, codes));
+  assert_ok(name_table_number(table, &arena, &listed, codes, COUNT));
+  for (int i = 0; i < COUNT; i++) assert_string_equal(name_text(&listed, codes[i]), spans[i].bytes);
+  qsort(spans, COUNT, sizeof *spans, compare_spans);
+  for (int i = 0; i < COUNT; i++)
+    if (i == 0 || !spans_equal(spans[i], spans[i - 1]))
+      assert_string_equal(name_text(&listed, distinct++), spans[i].bytes);
+  assert_int_equal(listed.count, distinct);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {cmocka_unit_test(unites_and_matches_like_a_plain_search),
+                                     cmocka_unit_test(numbers_many_names_as_a_plain_sort_does),
                                      cmocka_unit_test(orders_numbers_by_value_before_words)};
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -64,6 +64,15 @@ def test_spellings(lode, name):
     assert read(lode, gzip.compress(SPELLINGS[name].encode())) == sorted(ROWS)
 
 
+@pytest.mark.parametrize("separator", [",", "\t", " ", ";", "::"])
+def test_names_of_any_kind_in_plain_lines(lode, separator):
+    kinds = ["7", "007", "0", "16777215", "16777216", "99999999", "18446744073709551623", "7a", "a7", "7.5", "-7"]
+    kinds += ["é", 'a"b', "a:b", "x" * 300]
+    rows = [(user, item, (u + i) % 5 + 0.5) for u, user in enumerate(kinds) for i, item in enumerate(kinds)]
+    text = lines(separator.join(["{}"] * 3) + "\n", [("user", "item", "rating"), *rows])
+    assert read(lode, text, "--threads", 1) == sorted(rows)
+
+
 @pytest.mark.parametrize("name", ["header", "quoted newlines", "Netflix blocks", "Matrix Market"])
 def test_spellings_across_ranks(lode, name):
     assert read(lode, SPELLINGS[name], ranks=5) == sorted(ROWS)
