@@ -2,7 +2,9 @@
 
 #include <math.h>
 
+#include "comm/partition.h"
 #include "core/parallel_copy.h"
+#include "io/depot/shelf_sort.h"
 
 static Status drop_zeros(Arena *arena, Sparse *matrix) {
   SCOPED Arena scratch = {0};
@@ -19,16 +21,35 @@ static Status drop_zeros(Arena *arena, Sparse *matrix) {
   return NULL;
 }
 
+static Status merge_part(Arena *arena, Sparse *part, RepeatRule rule, Sparse *earlier, int64_t *repeats) {
+  *repeats += part->count;
+  TRY(sparse_merge_repeats(arena, part, rule, earlier));
+  *repeats -= part->count;
+  return rule == REPEATS_SUM ? drop_zeros(arena, part) : NULL;
+}
+
+// Reading a shelved matrix takes all threads and writing it one, so it pays to look first.
+static Status check_merged(const Sparse *matrix, RepeatRule rule, bool *is_merged) {
+  SCOPED_WINDOWS Windows windows = {.matrix = matrix};
+  for (*is_merged = true; *is_merged && windows_next(&windows);) {
+    Sparse part = windows.part;
+    TRY(merge_part(&windows.memory, &part, rule, NULL, &(int64_t){0}));
+    *is_merged = part.count == windows.part.count;
+  }
+  return windows_status(&windows);
+}
+
 // A matrix in memory may stay as it is, and its arrays are otherwise released as it goes.
 static Status merge_repeats(Arena *arena, Sparse *matrix, RepeatRule rule, Sparse *earlier,
                             int64_t *repeats) {
+  bool is_merged = false;
+  if (matrix->rack && !earlier) TRY(check_merged(matrix, rule, &is_merged));
+  if (is_merged) return NULL;
   Shelver merged = shelver_like(arena, matrix), replaced = merged;
   SCOPED_WINDOWS Windows windows = {.matrix = matrix};
   while (windows_next(&windows)) {
     Sparse part = windows.part, before;
-    TRY(sparse_merge_repeats(shelver_arena(&merged, &windows), &part, rule, earlier ? &before : NULL));
-    *repeats += windows.part.count - part.count;
-    if (rule == REPEATS_SUM) TRY(drop_zeros(shelver_arena(&merged, &windows), &part));
+    TRY(merge_part(shelver_arena(&merged, &windows), &part, rule, earlier ? &before : NULL, repeats));
     TRY(shelver_add(&merged, &part));
     if (earlier) TRY(shelver_add(&replaced, &before));
   }
@@ -98,19 +119,34 @@ Status dataset_align(Comm *comm, Arena *arena, const Sparse *matrix, const Label
   return pile_sort(comm, &pile, bounds, aligned);
 }
 
-Status dataset_transpose(Comm *comm, Arena *arena, const Sparse *matrix, const int64_t *bounds,
-                         Sparse *transposed) {
-  Pile pile = {arena, .depot = shelf_depot(matrix)};
-  SCOPED_WINDOWS Windows windows = {.matrix = matrix};
-  while (windows_next(&windows)) {
-    Entries entries;
-    TRY(sparse_to_entries(pile_arena(&pile, &windows.memory), &windows.part, &entries));
-    entries.times = NULL;
-    entries = entries_transposed(entries);
-    TRY(pile_add(&pile, &entries));
+static Status turn(Arena *arena, const Sparse *part, Entries *entries) {
+  TRY(sparse_to_entries(arena, part, entries));
+  entries->times = NULL;
+  *entries = entries_transposed(*entries);
+  return NULL;
+}
+
+Status dataset_transpose(Comm *comm, Arena *arena, const Sparse *matrix, const int64_t *counts,
+                         const int64_t *bounds, Sparse *transposed) {
+  Entries entries = {0};
+  if (!matrix->rack) {
+    TRY(turn(arena, matrix, &entries));
+    return partition_matrix(comm, arena, entries, bounds, transposed);
   }
-  TRY(windows_status(&windows));
-  return pile_sort(comm, &pile, bounds, transposed);
+  SCOPED Arena memory = {0};
+  ShelfSort sort = {comm, shelf_depot(matrix), bounds, .matrix = transposed};
+  SCOPED_WINDOWS Windows windows = {.matrix = matrix};
+  // A rank that has run out of windows still receives.
+  for (int64_t any = 1; any;) {
+    any = windows_next(&windows);
+    TRY(windows_status(&windows));
+    if (any) TRY(turn(&windows.memory, &windows.part, &entries));
+    if (!any) entries.count = 0;
+    if (!sort.next) TRY(shelf_sort_begin(&sort, arena, &memory, counts, &entries));
+    TRY(shelf_sort_add(&sort, &entries));
+    TRY(comm_reduce_integers(comm, &any, 1, COMM_MAX));
+  }
+  return shelf_sort_finish(&sort);
 }
 
 // Adds up the values less `centre` and their squares, and finds the negated lowest and the highest.

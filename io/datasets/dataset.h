@@ -31,9 +31,10 @@ typedef enum { UNKNOWNS_NONE, UNKNOWNS_KEPT, UNKNOWNS_DROPPED } Unknowns;
 Status dataset_align(Comm *comm, Arena *arena, const Sparse *matrix, const Labels *from, const Labels *to,
                      Unknowns unknowns, Sparse *aligned);
 
-// `bounds` shares out the columns. Leaves out times. The result may point into a matrix in memory.
-Status dataset_transpose(Comm *comm, Arena *arena, const Sparse *matrix, const int64_t *bounds,
-                         Sparse *transposed);
+// `counts` has the entries of each column on all ranks, and `bounds` shares the columns out. Leaves out
+// times. The result may point into a matrix in memory.
+Status dataset_transpose(Comm *comm, Arena *arena, const Sparse *matrix, const int64_t *counts,
+                         const int64_t *bounds, Sparse *transposed);
 
 // Of a matrix's values on all ranks. There has to be one.
 typedef struct {

@@ -182,6 +182,9 @@ static Status number_entries(Reading *reading, Triples *triples) {
     if (!triples->pile.depot)
       TRY(partition_restore_order(comm, reading->arena, &entries, reading->batch_ends, reading->batches));
     if (reading->has_blocks) TRY(apply_headings(comm, &entries, &heading));
+    // Only the names have changed, which spares writing the rest.
+    if (triples->pile.depot && !reading->has_blocks)
+      entries = (Entries){entries.count, entries.rows, .columns = entries.columns};
     TRY(pile_put_back(&triples->pile, batch, &entries));
   }
   return NULL;

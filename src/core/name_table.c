@@ -201,7 +201,9 @@ void name_queue_add(NameQueue *queue, NameTable *table, Span name, int32_t *code
 void name_queue_add_long(NameQueue *queue, NameTable *table, Span name, int32_t *code) {
   uint64_t hash = XXH3_64bits(name.bytes, name.length);
   __builtin_prefetch(first_slot(table, hash));
-  queue->waiting[queue->count++] = (WaitingName){table, name, hash, code};
+  WaitingName *waiting = &queue->waiting[queue->count++];
+  *waiting = (WaitingName){table, name, .hash = hash};
+  waiting->code = code;
 }
 
 Status name_queue_flush(NameQueue *queue, Span *refused) {

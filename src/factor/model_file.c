@@ -85,7 +85,7 @@ static Status open_side(ModelFile *file, Side side, Names *names) {
   return source_read(&file->source, &scratch, PLACES[side].factors, &none);
 }
 
-Status model_file_open_items(ModelFile *file, const char *path) {
+static Status open_design(ModelFile *file, const char *path) {
   *file = (ModelFile){0};
   TRY(source_open(&file->source, path));
   // anndata drops the root's attributes when it saves a model again.
@@ -93,15 +93,20 @@ Status model_file_open_items(ModelFile *file, const char *path) {
                          : !source_has(&file->source, PLACES[USERS].factors))
     return REFUSE("%s: this is not a model from `lode factor train`%s%s", path,
                   *file->source.kind ? "; it holds " : "", file->source.kind);
-  TRY(read_notes(file));
+  return read_notes(file);
+}
+
+Status model_file_open_items(ModelFile *file, const char *path) {
+  TRY(open_design(file, path));
   return open_side(file, ITEMS, &file->model.labels.column_names);
 }
 
 Status model_file_open(ModelFile *file, const Comm *comm, const char *path) {
   Labels *labels = &file->model.labels;
-  TRY(model_file_open_items(file, path));
+  TRY(open_design(file, path));
   TRY(source_check_group(&file->source, "layers"));
   TRY(open_side(file, USERS, &labels->row_names));
+  TRY(open_side(file, ITEMS, &labels->column_names));
   return anndata_balance(&file->source, &file->memory, "X", labels->row_names.count, comm->size,
                          &labels->bounds);
 }

@@ -135,7 +135,8 @@ Status problem_create(Problem *problem, Job *job, Depot *depot, const Settings *
   if (settings->design.implicit) TRY(weigh(&settings->design, &users->host));
   TRY(dataset_summarize(&job->comm, &users->host, &problem->values));
   if (!is_stochastic(settings))
-    TRY(dataset_transpose(&job->comm, &problem->column_memory, &users->host, items->bounds, &items->host));
+    TRY(dataset_transpose(&job->comm, &problem->column_memory, &users->host, items->counts, items->bounds,
+                          &items->host));
   for (Side side = USERS; side < SIDES; side++) TRY(place(problem, side, settings));
   return NULL;
 }

@@ -99,6 +99,16 @@ def test_every_layout_imports_alike(lode, large, name):
                 assert all(np.array_equal(file[name][()], whole[name][()]) for name in names)
 
 
+@pytest.mark.parametrize("ranks", [0, 2])
+@pytest.mark.parametrize("last, options", [("", ()), ("50000 0 5\n", ()), ("50000 1 0\n", ("--implicit",))])
+def test_a_sorted_file_with_at_most_one_line_to_drop(lode, last, options, ranks):
+    # Short rows take more windows, so one rank is through with its own long before the other.
+    long = [f"{user} {item} {1 + (user + item) % 5}\n" for user in range(200) for item in range(200)]
+    short = [f"{user} {user % 200} {1 + user % 3}\n" for user in range(10_001, 50_001)]
+    Path("in.txt").write_text("".join(long + short) + last)
+    compare(lode, "in.txt", "--iterations", 2, *options, ranks=ranks)
+
+
 def test_the_last_of_a_repeated_pair_counts(lode, large):
     lode("import", large / "train.tsv", "-o", "tight.h5", *TIGHT, ranks=2)
     rows = (line.split("\t") for line in (large / "train.tsv").read_text().splitlines())
