@@ -17,7 +17,7 @@ visits() {
 solving() {
   wanted "$1" || return 0
   corner "$1" "$2" 'rating or row × factor' "(.result | .ratings + .rows + .columns) * $4" .result.seconds_per_iteration \
-    .result.train_rmse ". <= $5" factor train "$($3)" --factors "$4" --iterations 3 --lambda 0.05 "${@:6}"
+    .result.train_rmse ". <= $5" factor train "$($3)" --factors "$4" --iterations "${BENCH_ITERATIONS:-3}" --lambda 0.05 "${@:6}"
 }
 
 for solver in als:100 ccd++:40 ccd:40 sgd:128 dsgd:128 implicit:64; do
@@ -36,7 +36,8 @@ solving als-double als ratings 100 0.95 --precision double
 
 as_shuffled() { shuf --random-source="$(ratings)"; }
 as_utf16() { iconv -t UTF-16; }
-as_csv() { awk 'BEGIN { print "userId,movieId,rating,timestamp" } { print $1 "," $2 "," $3 ".0," 1200000000 + NR }'; }
+# mawk prints a number past 2^31 with an exponent.
+as_csv() { awk 'BEGIN { print "userId,movieId,rating,timestamp" } { print $1 "," $2 "," $3 ".0," 1200000000 + NR % 9e8 }'; }
 as_dated() { awk 'BEGIN { print "user,item,rating,date" } { printf "%s,%s,%s,2005-%02d-%02d\n", $1, $2, $3, 1 + NR % 12, 1 + NR % 28 }'; }
 as_quoted() { awk 'BEGIN { print "\"rating\";\"item\";\"user\"" } { print $3 ",5;\"" $2 "\";\"" $1 "\"" }'; }
 as_colons() { awk '{ print $1 "::" $2 "::" $3 "::978300760" }'; }
