@@ -80,6 +80,12 @@ if (wanted als-within || wanted als-streamed) && ((has_gpu)); then
     .result.test_rmse '. <= 0.791'
 fi
 
+# The hungriest command, under the smallest grant from Slurm that keeps its ratings in memory.
+if wanted tune-granted; then
+  SLURM_MEM_PER_NODE=6100 measure tune-granted allowed/peak 1 1 '' null '6100 * 1048576 / .peak_host_bytes' .result.best_rmse '. <= 0.99' \
+    factor tune "$(workload train "$reference_users")" --folds 3 --factors 10 --iterations 1 --solver ccd++ --precision double --device cpu
+fi
+
 # A save, with its share of the input's digest, against 1% and 0.1% of the default interval.
 if wanted als-checkpoints; then
   als_100 --checkpoint "$work/unused.state" --checkpoint-every 0s --device cuda

@@ -60,11 +60,9 @@ Status call_scratch_folder(const Call *call, const char **folder) {
   return given ? scratch_check_folder(given) : NULL;
 }
 
-// Without a limit, ratings go to disk only if they would not fit: in memory they take half of their
-// allowance.
 Status call_open_depot(Call *call) {
   const Arguments *arguments = call->arguments;
-  int64_t bytes = arguments->memory > 0 ? arguments->memory : 2 * job_host_bytes(call->job);
+  int64_t bytes = arguments->memory > 0 ? arguments->memory : job_host_bytes(call->job);
   call->depot = (Depot){.room = bytes / DEPOT_ENTRY_BYTES};
   TRY(call_scratch_folder(call, &call->depot.folder));
   return comm_reduce_integers(&call->job->comm, &call->depot.room, 1, COMM_MIN);
