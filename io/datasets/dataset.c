@@ -29,21 +29,25 @@ static Status merge_part(Arena *arena, Sparse *part, RepeatRule rule, Sparse *ea
 }
 
 // Reading a shelved matrix takes all threads and writing it one, so it pays to look first.
-static Status check_merged(const Sparse *matrix, RepeatRule rule, bool *is_merged) {
+static Status check_merged(Comm *comm, const Sparse *matrix, RepeatRule rule, bool *is_merged) {
   SCOPED_WINDOWS Windows windows = {.matrix = matrix};
-  for (*is_merged = true; *is_merged && windows_next(&windows);) {
+  int64_t dropped = 0;
+  while (!dropped && windows_next(&windows)) {
     Sparse part = windows.part;
     TRY(merge_part(&windows.memory, &part, rule, NULL, &(int64_t){0}));
-    *is_merged = part.count == windows.part.count;
+    dropped = windows.part.count - part.count;
   }
-  return windows_status(&windows);
+  TRY(windows_status(&windows));
+  TRY(comm_reduce_integers(comm, &dropped, 1, COMM_SUM));
+  *is_merged = !dropped;
+  return NULL;
 }
 
 // A matrix in memory may stay as it is, and its arrays are otherwise released as it goes.
-static Status merge_repeats(Arena *arena, Sparse *matrix, RepeatRule rule, Sparse *earlier,
+static Status merge_repeats(Comm *comm, Arena *arena, Sparse *matrix, RepeatRule rule, Sparse *earlier,
                             int64_t *repeats) {
   bool is_merged = false;
-  if (matrix->rack && !earlier) TRY(check_merged(matrix, rule, &is_merged));
+  if (matrix->rack) TRY(check_merged(comm, matrix, rule, &is_merged));
   if (is_merged) return NULL;
   Shelver merged = shelver_like(arena, matrix), replaced = merged;
   SCOPED_WINDOWS Windows windows = {.matrix = matrix};
@@ -68,7 +72,7 @@ Status dataset_read(Comm *comm, Arena *arena, const char *path, const TripleOpti
   TRY(pile_sort(comm, &triples.pile, dataset->labels.bounds, &dataset->matrix));
   int64_t repeats = 0;
   RepeatRule rule = options->values == VALUES_COUNTS && !earlier ? REPEATS_SUM : REPEATS_LAST;
-  TRY(merge_repeats(arena, &dataset->matrix, rule, earlier, &repeats));
+  TRY(merge_repeats(comm, arena, &dataset->matrix, rule, earlier, &repeats));
   int64_t counts[] = {dataset->matrix.count, repeats};
   TRY(comm_reduce_integers(comm, counts, LENGTH(counts), COMM_SUM));
   dataset->count = counts[0];

@@ -19,7 +19,7 @@ typedef struct {
 } Dataset;
 
 // Counts add up when a pair repeats, and a count of 0 is left out; of other values the last is kept.
-// `earlier`, unless NULL, receives what the last replaced, whatever the values are.
+// `earlier`, unless NULL, receives what the last replaced, whatever the values are, if there are repeats.
 Status dataset_read(Comm *comm, Arena *arena, const char *path, const TripleOptions *options,
                     Dataset *dataset, Sparse *earlier);
 

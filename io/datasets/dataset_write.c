@@ -1,24 +1,10 @@
-#include <math.h>
-
 #include "io/datasets/dataset.h"
 #include "io/hdf5/anndata_write.h"
 #include "io/table.h"
 
-static Status has_any_time(Comm *comm, const Sparse *matrix, bool *found) {
-  int64_t any = 0;
-  SCOPED_WINDOWS Windows windows = {.matrix = matrix};
-  while (!any && windows_next(&windows))
-    for (int64_t at = 0; windows.part.times && at < windows.part.count && !any; at++)
-      any = !isnan(windows.part.times[at]);
-  TRY(windows_status(&windows));
-  TRY(comm_reduce_integers(comm, &any, 1, COMM_MAX));
-  *found = any;
-  return NULL;
-}
-
 Status dataset_write_hdf5(Comm *comm, const Output *output, const Dataset *dataset, const Sparse *earlier) {
-  bool timed = false;
-  TRY(has_any_time(comm, &dataset->matrix, &timed));
+  const Rack *rack = dataset->matrix.rack;
+  bool timed = rack ? rack->places[RACK_TIMES] != NO_PLACE : dataset->matrix.times != NULL;
   const Labels *labels = &dataset->labels;
   const int64_t shape[2] = {labels->row_names.count, labels->column_names.count};
   Store store;
@@ -59,10 +45,8 @@ static void write_numbered(Line *line, int64_t at, const void *context) {
 Status dataset_write_text(Comm *comm, const Output *output, const Dataset *dataset) {
   SCOPED Arena scratch = {0};
   Listing listing = {.labels = &dataset->labels};
-  bool timed = false, numbered = has_extension(output->path, ".mtx");
-  TRY(has_any_time(comm, &dataset->matrix, &timed));
+  bool timed = dataset->matrix.times, numbered = has_extension(output->path, ".mtx");
   TRY(sparse_to_entries(&scratch, &dataset->matrix, &listing.entries));
-  if (!timed) listing.entries.times = NULL;
   const char *header =
       numbered ? arena_format(&scratch, "%%%%MatrixMarket matrix coordinate real general\n%d %d %lld",
                               dataset->labels.row_names.count, dataset->labels.column_names.count,

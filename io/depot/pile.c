@@ -1,5 +1,7 @@
 #include "io/depot/pile.h"
 
+#include <math.h>
+
 #include "comm/partition.h"
 #include "io/depot/shelf_sort.h"
 
@@ -8,13 +10,30 @@ typedef struct PileBatch {
   int64_t count;
 } PileBatch;
 
+static bool has_any_time(const Entries *entries) {
+  enum { PIECE = 1 << 16 };
+  const double *times = entries->times;
+  int any = 0;
+  if (!times) return false;
+#pragma omp parallel for reduction(| : any)
+  for (int64_t first = 0; first < entries->count; first += PIECE)
+    for (int64_t at = first, end = any ? first : smaller(first + PIECE, entries->count); at < end; at++)
+      any |= !isnan(times[at]);
+  return any;
+}
+
 Status pile_add(Pile *pile, const Entries *entries) {
   int64_t count = pile->batch_count++;
+  Entries stored = *entries;
+  if (has_any_time(entries))
+    pile->is_timed = true;
+  else
+    stored.times = NULL;
   if (!pile->depot) return pile_put_back(pile, count, entries);
   if ((count & (count - 1)) == 0)
     pile->batches = arena_resize(pile->arena, pile->batches, count, 2 * count + 1, sizeof(PileBatch));
   TRY(arena_status(pile->arena));
-  pile->batches[count].rack = rack_make(pile->depot, entries->count, entries);
+  pile->batches[count].rack = rack_make(pile->depot, entries->count, &stored);
   return pile_put_back(pile, count, entries);
 }
 
@@ -62,7 +81,23 @@ Status pile_balance(Comm *comm, const Pile *pile, int32_t rows, int64_t **bounds
   return NULL;
 }
 
+// As pile_take, but with times in every batch or in none.
+static Status take_alike(const Pile *pile, int64_t batch, Arena *arena, Entries *entries) {
+  TRY(pile_take(pile, batch, arena, entries));
+  if (!pile->is_timed || entries->times) return NULL;
+  entries->times = NEW(arena, double, entries->count);
+  TRY(arena_status(arena));
+  for (int64_t at = 0; at < entries->count; at++) entries->times[at] = NAN;
+  return NULL;
+}
+
 Status pile_sort(Comm *comm, Pile *pile, const int64_t *bounds, Sparse *matrix) {
+  int64_t is_timed = pile->is_timed;
+  TRY(comm_reduce_integers(comm, &is_timed, 1, COMM_MAX));
+  if (!(pile->is_timed = is_timed)) {
+    arena_release(pile->arena, pile->held.times);
+    pile->held.times = NULL;
+  }
   if (!pile->depot) return partition_matrix(comm, pile->arena, pile->held, bounds, matrix);
   SCOPED Arena memory = {0};
   int64_t batches = pile->batch_count, *counts = NULL;
@@ -70,13 +105,13 @@ Status pile_sort(Comm *comm, Pile *pile, const int64_t *bounds, Sparse *matrix) 
   ShelfSort sort = {comm, pile->depot, bounds, .matrix = matrix};
   TRY(comm_reduce_integers(comm, &batches, 1, COMM_MAX));
   TRY(count_rows(comm, &memory, pile, (int32_t)bounds[comm->size], &counts));
-  TRY(pile_take(pile, pile->batch_count, &memory, &like));
+  TRY(take_alike(pile, pile->batch_count, &memory, &like));
   TRY(shelf_sort_begin(&sort, pile->arena, &memory, counts, &like));
   arena_release(&memory, counts);
   for (int64_t batch = 0; batch < batches; batch++) {
     SCOPED Arena scratch = {0};
     Entries entries;
-    TRY(pile_take(pile, batch, &scratch, &entries));
+    TRY(take_alike(pile, batch, &scratch, &entries));
     // A copy, as the last batch still has to tell which arrays there are.
     if (batch < pile->batch_count) rack_release((Rack[]){pile->batches[batch].rack});
     TRY(shelf_sort_add(&sort, &entries));

@@ -12,6 +12,7 @@ typedef struct {
   Entries held;  // Without a depot.
   struct PileBatch *batches;
   int64_t batch_count, count;
+  bool is_timed;  // Some time is a number.
 } Pile;
 
 // The arena to make the next batch in.
@@ -19,7 +20,7 @@ static inline Arena *pile_arena(const Pile *pile, Arena *passing) {
   return pile->depot ? passing : pile->arena;
 }
 
-// Every rank adds one batch at least.
+// Every rank adds one batch at least. A depot does not get times that are all NaN.
 Status pile_add(Pile *pile, const Entries *entries);
 
 // For changing a batch, which may get shorter. One past the last is empty.
@@ -29,5 +30,6 @@ Status pile_put_back(Pile *pile, int64_t batch, const Entries *entries);
 // Collective: as partition_rows.
 Status pile_balance(Comm *comm, const Pile *pile, int32_t rows, int64_t **bounds);
 
-// Collective: as partition_matrix, and uses the pile up. With a depot the matrix is shelved.
+// Collective: as partition_matrix, and uses the pile up. With a depot the matrix is shelved. It has
+// times only if one on any rank is a number.
 Status pile_sort(Comm *comm, Pile *pile, const int64_t *bounds, Sparse *matrix);

@@ -10,8 +10,13 @@ static inline Depot *shelf_depot(const Sparse *matrix) { return matrix->rack ? m
 // Where the window that starts at `row` ends: after `most` entries at the latest, but after one row at least.
 int32_t window_end(const Sparse *matrix, int32_t row, int64_t most);
 
-// The entries of a window: half of the room, which leaves the rest for what is made of them.
-static inline int64_t window_entries(const Depot *depot) { return larger(1, depot->room / 2); }
+// Larger windows are no faster, and would push the scratch file out of the page cache.
+enum { LARGEST_WINDOW = 1 << 25 };
+
+// The entries of a window: up to half of the room, which leaves the rest for what is made of them.
+static inline int64_t window_entries(const Depot *depot) {
+  return larger(1, smaller(LARGEST_WINDOW, depot->room / 2));
+}
 
 //   SCOPED_WINDOWS Windows windows = {.matrix = matrix};
 //   while (windows_next(&windows)) ... windows.part ...

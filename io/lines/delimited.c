@@ -69,13 +69,18 @@ static Status read_batch(Reading *reading, const Text *text) {
 }
 
 static Status move_to_pile(Reading *reading) {
-  const Entries *all = &reading->entries;
+  Entries *all = &reading->entries;
+  bool is_first = !reading->pile->depot;
   reading->pile->depot = reading->reader.options->depot;
   for (int64_t batch = 0, at = 0; batch < reading->batches; at = reading->batch_ends[batch++])
     TRY(pile_add(reading->pile,
                  &(Entries){reading->batch_ends[batch] - at, all->rows + at, all->columns + at,
                             all->values ? all->values + at : NULL, all->times ? all->times + at : NULL}));
-  reading->batches = reading->entries.count = 0;
+  reading->batches = all->count = 0;
+  if (!is_first) return NULL;
+  // From now on, they hold only one batch.
+  entries_release(reading->arena, all);
+  reading->capacity = 0;
   return NULL;
 }
 
@@ -113,6 +118,14 @@ static Status mirror(Reading *reading, int64_t first) {
   return NULL;
 }
 
+static int64_t batch_bytes(const Reading *reading) {
+  // A line has no fewer than half as many bytes.
+  enum { LINE_BYTES = 8 };
+  const Depot *depot = reading->reader.options->depot;
+  if (!depot) return 0;
+  return LINE_BYTES * (reading->pile->depot ? smaller(LARGEST_WINDOW, depot->room) : depot->room);
+}
+
 static Status read_file(Reading *reading, const char *path) {
   SCOPED_TEXT Text text = {0};
   Layout *layout = &reading->reader.layout;
@@ -121,9 +134,7 @@ static Status read_file(Reading *reading, const char *path) {
   TRY(layout_detect(text.path, text.head, reading->reader.options, layout));
   reading->has_blocks |= layout->in_blocks;
   text_begin(&text, layout->data_offset, layout->separator);
-  // A line has no fewer than half as many bytes.
-  enum { LINE_BYTES = 8 };
-  if (reading->reader.options->depot) text.batch_bytes = reading->reader.options->depot->room * LINE_BYTES;
+  text.batch_bytes = batch_bytes(reading);
   int64_t count = 0;
   while (!text.ended) {
     int64_t first = reading->entries.count;
@@ -131,7 +142,9 @@ static Status read_file(Reading *reading, const char *path) {
     TRY(read_batch(reading, &text));
     count += reading->entries.count - first;
     if (layout->is_symmetric) TRY(mirror(reading, first));
+    const Depot *before = reading->pile->depot;
     TRY(end_batch(reading));
+    if (reading->pile->depot != before) text.batch_bytes = batch_bytes(reading);
   }
   if (!layout->is_matrix_market) return NULL;
   TRY(comm_reduce_integers(reading->comm, &count, 1, COMM_SUM));

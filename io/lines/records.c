@@ -99,6 +99,7 @@ static Status read_record(const RecordReader *reader, const Record *record, Name
                           const Entries *entries, int64_t at) {
   Span column;
   entries->rows[at] = entries->columns[at] = NO_CODE;
+  if (entries->times) entries->times[at] = NAN;
   if (reader->layout.in_blocks && is_block_heading(cell(record, 0), record->count, &column))
     return name_table_add(reader->column_table, column, &entries->columns[at]);
   TRY(read_name(reader, record, ROLE_ROW, queue, &entries->rows[at]));

@@ -25,6 +25,7 @@ static Status run(Call *call) {
                         &model));
   TRY(dataset_align(&job->comm, &call->memory, &ratings.matrix, &ratings.labels, &model.labels, UNKNOWNS_KEPT,
                     &aligned));
+  shelf_release(&call->memory, &ratings.matrix);
 
   job_phase(job, "evaluate");
   json_set_number(result, "ratings", (double)ratings.count);

@@ -17,7 +17,7 @@ static Status import_ratings(Call *call) {
   Job *job = call->job;
   TripleOptions options;
   Dataset ratings;
-  Sparse earlier;
+  Sparse earlier = {0};
   TRY(call_open_depot(call));
   TRY(call_triple_options(call, call->arguments->implicit ? VALUES_COUNTS : VALUES_REQUIRED, TIMES_OPTIONAL,
                           &options));

@@ -75,7 +75,7 @@ int64_t training_bytes(const Settings *settings, const Labels *labels) {
 // The factors stay on the device. The ratings do if they fit beside them, and otherwise pass through in
 // blocks.
 static Status plan_conveyor(Problem *problem, const Settings *settings) {
-  enum { RATING_BYTES = 24, LARGEST_BLOCK = 1 << 25 };
+  enum { RATING_BYTES = 24 };
   Job *job = problem->job;
   const Design *design = &settings->design;
   int64_t rows = (int64_t)problem->labels.row_names.count + problem->labels.column_names.count;
@@ -92,7 +92,7 @@ static Status plan_conveyor(Problem *problem, const Settings *settings) {
   TRY(comm_reduce_integers(&job->comm, &overflows, 1, COMM_MAX));
   problem->conveyor =
       conveyor_make(&job->device, overflows || problem->shares[USERS].host.rack ? problem->depot : NULL,
-                    smaller(LARGEST_BLOCK, smaller(window_entries(problem->depot), divide_up(room, 2))));
+                    smaller(window_entries(problem->depot), divide_up(room, 2)));
   if (problem->conveyor.depot)
     job_say(job, "the ratings outgrow memory, and pass through it in blocks from %s", problem->depot->folder);
   return NULL;

@@ -109,6 +109,35 @@ def test_a_sorted_file_with_at_most_one_line_to_drop(lode, last, options, ranks)
     compare(lode, "in.txt", "--iterations", 2, *options, ranks=ranks)
 
 
+@pytest.mark.parametrize("options, ranks", [((), 0), ((), 3), (TIGHT, 0), (TIGHT, 3)])
+@pytest.mark.parametrize("timed", [None, 0, 59_999])
+def test_one_time_and_one_repeat_among_many_lines_are_kept(lode, timed, options, ranks):
+    lines = [f"{1 + at // 20} {at % 20} 3{' 1234567890' * (at == timed)}\n" for at in range(60_000)]
+    Path("in.txt").write_text("1500 7 5\n" + "".join(lines))
+    lode("import", "in.txt", "-o", "out.h5", "--columns", "1,2,3,4", *options, ranks=ranks)
+    with h5py.File("out.h5") as file:
+        assert read_pairs(file["layers/repeats"]) == {(1499, 7): 5}
+        assert ("time" in file["layers"]) == (timed is not None)
+        if timed is not None:
+            expected = np.where(np.arange(60_000) == timed, 1234567890, np.nan)
+            assert np.array_equal(file["layers/time/data"], expected, equal_nan=True)
+
+
+@pytest.mark.parametrize("options", [(), TIGHT])
+def test_blocks_without_dates_have_no_times(lode, options):
+    Path("in.txt").write_text("".join(f"{item}:\n1,3\n2,4\n" for item in range(1, 20_000)))
+    assert lode("import", "in.txt", "-o", "out.h5", *options).result["ratings"] == 39_998
+    with h5py.File("out.h5") as file:
+        assert not list(file["layers"])
+
+
+def test_the_memory_that_slurm_grants_is_the_default_limit(lode, large):
+    train = ("factor", "train", large / "train.tsv", "--factors", 2, "--iterations", 1, "--device", "cpu")
+    whole = lode(*train, env={"SLURM_MEM_PER_NODE": "20"})
+    assert 10 << 20 < 64 * whole.result["ratings"] < 20 << 20 and "in blocks" not in whole.err
+    assert "in blocks" in lode(*train, env={"SLURM_MEM_PER_NODE": "10"}).err
+
+
 def test_the_last_of_a_repeated_pair_counts(lode, large):
     lode("import", large / "train.tsv", "-o", "tight.h5", *TIGHT, ranks=2)
     rows = (line.split("\t") for line in (large / "train.tsv").read_text().splitlines())
