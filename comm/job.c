@@ -4,9 +4,9 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "comm/launch.h"
+#include "core/machine.h"
 
 Status job_open(Job *job) {
   *job = (Job){0};
@@ -34,7 +34,7 @@ void job_close(Job *job) {
 }
 
 int64_t job_host_bytes(const Job *job) {
-  int64_t bytes = (int64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+  int64_t bytes = machine_memory_bytes();
   int64_t granted = environment_integer("SLURM_MEM_PER_NODE");
   if (granted <= 0)
     granted = environment_integer("SLURM_MEM_PER_CPU") * environment_integer("SLURM_CPUS_ON_NODE");

@@ -4,9 +4,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "core/arena.h"
+#include "core/machine.h"
 #include "core/parallel_copy.h"
 
 const char *cpu_level_name(CpuLevel level) {
@@ -41,8 +41,7 @@ static void open_cpu(Device *device, DeviceWish wish) {
   device->is_processor = true;
   device->listed = device->present = 1;
   device->units = omp_get_max_threads();
-  device->memory_bytes = device->buffer_limit =
-      (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
+  device->memory_bytes = device->buffer_limit = (size_t)machine_memory_bytes();
 }
 
 static void nothing_to_do(Device *device) {}
