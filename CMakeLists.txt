@@ -49,6 +49,7 @@ if(LODE_SANITIZE)
   add_link_options(-fsanitize=address,undefined)
 endif()
 target_compile_options(settings INTERFACE "$<$<COMPILE_LANGUAGE:C>:${c_options}>")
+include(cmake/stamp.cmake)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS comm/*.c io/*.c src/*.c)
 list(FILTER sources EXCLUDE REGEX "/src/cli/|/cpu/[^/]*$|/src/[^/]*/table.c$|/comm/nccl_[^/]*$")

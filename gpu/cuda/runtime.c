@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "core/parallel_copy.h"
+#include "stamp.h"
 
 // The driver copies pageable memory on one core, at a fifth of the bus's speed. So large transfers go
 // through two pinned buffers, one being filled by all threads while the other travels.
@@ -170,7 +171,7 @@ static void finish(Device *device) {
   cuda_check(device, cudaStreamSynchronize(stream_of(device)));
 }
 
-__attribute__((visibility("default"))) const Backend lode_backend = {.version = LODE_VERSION,
+__attribute__((visibility("default"))) const Backend lode_backend = {.stamp = LODE_STAMP,
                                                                      .name = "cuda",
                                                                      .open = open_cuda,
                                                                      .close = close_cuda,

@@ -10,6 +10,7 @@
 #include <string.h>
 
 #include "launch.h"
+#include "stamp.h"
 
 enum { OFFSET_BITS = 44, MOST_BUFFERS = 1 << (62 - OFFSET_BITS) };
 
@@ -192,7 +193,7 @@ static void copy(Device *device, void *to, const void *from, size_t bytes) {
 
 static void finish(Device *device) { opencl_check(device, clFinish(state_of(device)->queue), "queued work"); }
 
-__attribute__((visibility("default"))) const Backend lode_backend = {.version = LODE_VERSION,
+__attribute__((visibility("default"))) const Backend lode_backend = {.stamp = LODE_STAMP,
                                                                      .name = "opencl",
                                                                      .open = open_opencl,
                                                                      .close = close_opencl,

@@ -20,7 +20,7 @@ typedef struct {
 } DeviceWish;
 
 typedef struct {
-  const char *version;  // Of lode. A module from another release is not used.
+  const char *stamp;  // A module's LODE_STAMP. It stays first, where every build looks for it.
   const char *name;
   // Fills in what the device is.
   void (*open)(Device *device, DeviceWish wish);

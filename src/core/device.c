@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "core/cpu/backend.h"
+#include "stamp.h"
 
 void device_open_cpu(Device *device) {
   *device = (Device){.backend = &cpu_backend};
@@ -37,8 +38,8 @@ Status device_open_gpu(Device *device, const char *kind, DeviceWish wish) {
   TRY(load_module(kind, &device->module));
   const Backend *backend = dlsym(device->module, "lode_backend");
   Status status = NULL;
-  if (!backend || strcmp(backend->version, LODE_VERSION) != 0) {
-    status = FAIL("lode-%s.so is from another release of lode", kind);
+  if (!backend || strcmp(backend->stamp, LODE_STAMP) != 0) {
+    status = FAIL("lode-%s.so is from another build of lode; install the two together", kind);
   } else {
     device->backend = backend;
     backend->open(device, wish);

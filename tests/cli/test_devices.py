@@ -2,10 +2,13 @@
 
 import ctypes
 import os
+import re
+import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
+from support import driver
 
 TRAIN = ("factor", "train", "train.tsv", "--test", "test.tsv", "--iterations", 2)
 # Promises enough work to repay a GPU, and ends early.
@@ -105,6 +108,20 @@ def test_auto_never_takes_opencl_on_a_cpu(lode, opencl, ratings):
         pytest.skip("the best OpenCL device is no CPU")
     assert lode(*LONG, env=NO_CUDA).report["device"] == "cpu"
     lode.refuses(["doctor", "--tune"], "no GPU to tune", env=NO_CUDA)
+
+
+@pytest.mark.parametrize("kind", ["cuda", "opencl"])
+def test_a_module_from_another_build_of_the_release_is_not_used(lode, ratings, monkeypatch, kind):
+    module = Path(driver.LODE).with_name(f"lode-{kind}.so")
+    if not module.exists():
+        pytest.skip(f"this build has no {kind} module")
+    assert "another build" not in lode("doctor", "--device", "cpu").out
+    restamped, count = re.subn(rb"(\.\d+\+)[0-9a-f]{64}", rb"\g<1>" + b"0" * 64, module.read_bytes())
+    assert count
+    Path(module.name).write_bytes(restamped)
+    monkeypatch.setattr(driver, "LODE", shutil.copy(driver.LODE, Path.cwd()))
+    lode.refuses([*TRAIN, "--device", kind], f"{module.name} is from another build")
+    assert lode(*LONG).report["device"] == "cpu"
 
 
 @pytest.mark.parametrize("lacking", ["library", "driver"])

@@ -60,8 +60,7 @@ static void download(Device *device, void *host, const void *buffer, size_t offs
 
 static void copy(Device *device, void *to, const void *from, size_t bytes) { parallel_copy(to, from, bytes); }
 
-const Backend cpu_backend = {.version = LODE_VERSION,
-                             .name = "cpu",
+const Backend cpu_backend = {.name = "cpu",
                              .open = open_cpu,
                              .close = nothing_to_do,
                              .allocate = allocate,
